@@ -1,0 +1,80 @@
+// Rows of 64-bit words, for grouping and sorting. A tuple is a mask of its NULL keys, the keys, a count, and,
+// if there are sums, a mask of those that are not NULL and the sums. A NULL key is 0, and a text key is a
+// pointer to a string that outlives the tuple.
+#pragma once
+
+#include "decoder/base/budget.h"
+#include "decoder/base/file.h"
+
+enum { MAX_TUPLE_KEYS = 64, MAX_TUPLE_SUMS = 64, MAX_TUPLE_WIDTH = MAX_TUPLE_KEYS + MAX_TUPLE_SUMS + 3 };
+
+struct tuple_layout {
+    size_t keys, sums;
+    uint64_t text_keys, descending_keys; // a bit per key
+};
+
+static inline size_t tuple_count_word(const struct tuple_layout *layout) {
+    return 1 + layout->keys;
+}
+
+static inline size_t tuple_width(const struct tuple_layout *layout) {
+    return layout->keys + 2 + (layout->sums ? layout->sums + 1 : 0);
+}
+
+// In SQLite's order: NULL first, integers signed, text by bytes.
+static inline int tuple_compare_key(const struct tuple_layout *layout, size_t key, const uint64_t *a,
+                                    const uint64_t *b) {
+    int order = (int)(b[0] >> key & 1) - (int)(a[0] >> key & 1);
+    if (order == 0 && a[1 + key] != b[1 + key])
+        order = layout->text_keys >> key & 1 ? strcmp((const char *)a[1 + key], (const char *)b[1 + key])
+                                             : COMPARE((int64_t)a[1 + key], (int64_t)b[1 + key]);
+    return layout->descending_keys >> key & 1 ? -order : order;
+}
+
+// By keys `first` up to `end`.
+static inline int tuple_compare(const struct tuple_layout *layout, size_t first, size_t end,
+                                const uint64_t *a, const uint64_t *b) {
+    int order = 0;
+    for (size_t key = first; key < end && order == 0; key++)
+        order = tuple_compare_key(layout, key, a, b);
+    return order;
+}
+
+static inline void tuple_absorb(const struct tuple_layout *layout, uint64_t *into, const uint64_t *tuple) {
+    size_t word = tuple_count_word(layout);
+    into[word] += tuple[word];
+    if (layout->sums)
+        into[word + 1] |= tuple[word + 1];
+    for (size_t i = 0; i < layout->sums; i++)
+        into[word + 2 + i] += tuple[word + 2 + i];
+}
+
+typedef VECTOR(uint64_t) word_vector;
+
+// Tuples in memory while the budget lasts, and in a temporary file after that.
+struct tuple_store {
+    struct tuple_layout layout;
+    struct budget *budget;
+    size_t count, charged;
+    word_vector words; // with a file, those not yet written
+    struct file *file;
+};
+
+// tuple_store.c
+bool tuple_store_append(struct tuple_store *store, const uint64_t *tuple);
+bool tuple_store_finish(struct tuple_store *store);
+// `count` tuples, in place or read into `buffer`; NULL on failure.
+const uint64_t *tuple_store_read(const struct tuple_store *store, size_t first, size_t count,
+                                 word_vector *buffer);
+void tuple_store_free(struct tuple_store *store);
+
+// tuple_sort.c: appends the tuples to `sorted` in order, with equal ones merged.
+bool tuple_sort(const uint64_t *tuples, size_t count, struct tuple_store *sorted);
+// tuple_merge.c: likewise, from sorted stores.
+bool tuple_merge(const struct tuple_store *runs, size_t count, struct tuple_store *merged);
+
+// tally.c: collects tuples from several threads into one sorted store of distinct tuples.
+struct tally *tally_new(struct tuple_layout layout, unsigned threads, struct budget *budget);
+bool tally_add(struct tally *tally, unsigned worker, const uint64_t *tuples, size_t count);
+bool tally_finish(struct tally *tally, struct tuple_store *store);
+void tally_free(struct tally *tally);

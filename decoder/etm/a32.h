@@ -1,0 +1,7 @@
+#pragma once
+
+#include "decoder/symbols/disassemble.h"
+
+// The target of an A32 or T32 instruction already known to be a direct branch. `opcode` is its bytes in
+// order.
+bool a32_direct_target(enum isa isa, uint32_t opcode, uint64_t address, uint64_t *target);

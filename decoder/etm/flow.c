@@ -1,0 +1,102 @@
+// Reads what a row does not store: times, cycles and single instructions.
+#include "decoder/etm/flow.h"
+
+#include "decoder/base/reader.h"
+
+static size_t marks_before(const mark_vector *marks, uint64_t after) {
+    return PARTITION_POINT(i, 0, marks->count, marks->items[i].after < after);
+}
+
+bool flow_time(struct flow *flow, uint32_t position, int64_t *time, bool *is_exact) {
+    const struct mark *marks = flow->times.items;
+    size_t count = flow->times.count, next = flow->time_hint;
+    uint32_t after = position + 1;
+    if (count == 0)
+        return false;
+    if ((next < count && marks[next].after < after) || (next > 0 && marks[next - 1].after >= after))
+        next = flow->time_hint = marks_before(&flow->times, after);
+    *is_exact = next < count && marks[next].after == after && marks[next].is_exact;
+    if (next == 0 || next == count || marks[next].after == after) {
+        *time = marks[MIN(next, count - 1)].value;
+        return true;
+    }
+    const struct mark *before = &marks[next - 1];
+    uint64_t span = (uint64_t)marks[next].value - (uint64_t)before->value;
+    double share = (double)(after - before->after) / (double)(marks[next].after - before->after);
+    *time = (int64_t)((uint64_t)before->value + MIN((uint64_t)((double)span * share), span));
+    return true;
+}
+
+bool flow_timestamp(const struct flow *flow, uint32_t position, int64_t *counter) {
+    size_t index = marks_before(&flow->timestamps, (uint64_t)position + 1);
+    if (index == flow->timestamps.count || flow->timestamps.items[index].after != position + 1)
+        return false;
+    *counter = flow->timestamps.items[index].value;
+    return true;
+}
+
+bool flow_cycles(const struct flow *flow, uint32_t first, uint32_t last, int64_t *cycles) {
+    size_t start = marks_before(&flow->cycles, (uint64_t)first + 1),
+           end = marks_before(&flow->cycles, (uint64_t)last + 2);
+    if (start == end)
+        return false;
+    *cycles = flow->cycles.items[end - 1].value - (start ? flow->cycles.items[start - 1].value : 0);
+    return true;
+}
+
+static const struct site *site_within(const struct flow *flow, const struct step *range, uint64_t address) {
+    const struct link *link = step_link(flow, range);
+    return address - link->from->start < link->from->end - link->from->start ? link->from : link->to;
+}
+
+size_t instruction_bytes(const struct flow *flow, struct instruction instruction, uint8_t bytes[4]) {
+    const struct site *site = site_within(flow, instruction.range, instruction.place.pc);
+    size_t got = code_span_read(&site->span, instruction.place.pc, bytes, 4);
+    size_t size = range_isa(instruction.range) == ISA_T32 && got >= 2 && bytes[1] < 0xe8 ? 2 : 4;
+    return got >= size ? size : 0;
+}
+
+struct instruction flow_instruction(struct flow *flow, size_t row) {
+    const uint32_t *before = flow->instructions_before.items;
+    size_t index = flow->range_hint;
+    if (row >= before[index + 1] && row < before[MIN(index + 2, flow->step_count)])
+        index++;
+    else if (row < before[index] || row >= before[index + 1])
+        index = PARTITION_POINT(i, 0, flow->step_count, before[i + 1] <= row);
+    flow->range_hint = index;
+
+    const struct step *range = &flow->steps[index];
+    uint32_t skipped = (uint32_t)row - before[index];
+    struct instruction instruction = {range, site_place(step_link(flow, range)->from, range->from),
+                                      range->position + skipped};
+    if (range_isa(range) != ISA_T32)
+        instruction.place.pc += 4 * (uint64_t)skipped;
+    for (uint8_t bytes[4]; range_isa(range) == ISA_T32 && skipped > 0; skipped--)
+        instruction.place.pc += instruction_bytes(flow, instruction, bytes);
+    instruction.place.mapping = site_within(flow, range, instruction.place.pc)->mapping;
+    return instruction;
+}
+
+size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights) {
+    enum { TABLE_BITS = 14 };
+    const struct step *steps = ((struct flow *)batch)->steps;
+    uint32_t table[1 << TABLE_BITS]; // an output index; stale ones fail the comparison
+    unsigned bits = end - first > 2048 ? TABLE_BITS : 8;
+    memset(table, 0, sizeof *table << bits);
+    size_t count = 0;
+    for (size_t row = first; row < end; row++) {
+        const struct step *step = &steps[row];
+        uint64_t ends = load_u64(&step->from);
+        uint32_t *slot =
+            &table[(ends ^ (uint64_t)step->link_and_flags << 20) * 0x9e3779b97f4a7c15 >> (64 - bits)];
+        if (count && load_u64(&steps[rows[*slot]].from) == ends &&
+            steps[rows[*slot]].link_and_flags == step->link_and_flags) {
+            weights[*slot]++;
+        } else {
+            *slot = (uint32_t)count;
+            rows[count] = (uint32_t)row;
+            weights[count++] = 1;
+        }
+    }
+    return count;
+}

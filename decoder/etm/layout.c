@@ -1,0 +1,137 @@
+#include "decoder/etm/layout.h"
+
+enum lane_kind { LANE_SINK, LANE_CPU, LANE_THREAD, LANE_RAW_THREAD };
+
+struct planner {
+    struct input *input;
+    struct map lane_by_key, unit_by_cpu;
+};
+
+static uint64_t key_of(enum lane_kind kind, uint32_t number) {
+    return (uint64_t)kind << 32 | number;
+}
+
+static uint64_t lane_key(const struct planner *planner, const struct fragment *fragment) {
+    const struct recording *recording = planner->input->recording;
+    if (recording->container == CONTAINER_SNAPSHOT)
+        return key_of(LANE_SINK, fragment->buffer);
+    if (recording->per_thread)
+        return key_of(fragment->raw ? LANE_RAW_THREAD : LANE_THREAD, (uint32_t)fragment->tid);
+    const struct trace_unit *unit = map_get(&planner->unit_by_cpu, (uint32_t)fragment->cpu);
+    return fragment->raw ? key_of(LANE_CPU, (uint32_t)fragment->cpu)
+                         : key_of(LANE_SINK, unit ? unit->sink : 0);
+}
+
+static struct lane *lane_for(struct planner *planner, const struct fragment *fragment) {
+    struct etm_layout *layout = planner->input->etm;
+    uint64_t key = lane_key(planner, fragment);
+    struct lane *lane = map_get(&planner->lane_by_key, key);
+    if (lane)
+        return lane;
+    lane = NEW(struct lane);
+    if (!lane || !vector_push(&layout->lanes, lane)) {
+        free(lane);
+        return NULL;
+    }
+    *lane = (struct lane){.is_raw = fragment->raw, .layout = layout};
+    return map_put(&planner->lane_by_key, key, lane) ? lane : NULL;
+}
+
+static bool add_chunks(struct lane *lane, const struct fragment *fragment) {
+    for (uint64_t start = 0; start < fragment->bytes.size; start += CHUNK_SIZE)
+        if (!vector_push(&lane->chunks, (struct chunk){.fragment = fragment, .start = start}))
+            return false;
+    return true;
+}
+
+static bool add_stream(struct input *input, struct lane *lane, const struct trace_unit *unit,
+                       size_t pieces_per_chunk) {
+    const struct fragment *first = lane->chunks.items[0].fragment;
+    struct etm_stream *detail = NEW(struct etm_stream);
+    struct stream stream = {.input = input,
+                            .cpu = unit ? unit->cpu : UNKNOWN_ID,
+                            .tid = unit ? UNKNOWN_ID : first->tid,
+                            .piece_count = lane->chunks.count * pieces_per_chunk,
+                            .detail = detail};
+    if (input->recording->container == CONTAINER_SNAPSHOT)
+        stream.buffer = input->recording->buffer_names.items[first->buffer];
+    if (!detail || !vector_push(&input->streams[SOURCE_ETM], stream)) {
+        free(detail);
+        return false;
+    }
+    *detail = (struct etm_stream){.lane = lane, .unit = unit, .pieces_per_chunk = pieces_per_chunk};
+    return true;
+}
+
+static bool add_unit_streams(struct planner *planner, const struct trace_unit *unit) {
+    const uint64_t keys[] = {key_of(LANE_SINK, unit->sink), key_of(LANE_CPU, (uint32_t)unit->cpu)};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct lane *lane = map_get(&planner->lane_by_key, keys[i]);
+        // Two units cannot share an ID in one sink, nor a raw buffer; the first has it.
+        int32_t cpu;
+        if (!lane || (lane->is_raw ? lane->units.count > 0
+                                   : !unit->trace_id || lane_unit(lane, NULL, unit->trace_id, &cpu)))
+            continue;
+        if (!vector_push(&lane->units, unit) || !add_stream(planner->input, lane, unit, 1))
+            return false;
+    }
+    return true;
+}
+
+static bool add_streams(struct planner *planner) {
+    struct input *input = planner->input;
+    size_t units = input->recording->units.count;
+    if (input->recording->per_thread) {
+        FOR_EACH (lane, &input->etm->lanes)
+            if (units && !add_stream(input, *lane, NULL, (*lane)->is_raw ? 1 : MIN(units, MAX_TRACE_ID)))
+                return false;
+        return true;
+    }
+    FOR_EACH (unit, &input->recording->units)
+        if (!add_unit_streams(planner, unit))
+            return false;
+    return true;
+}
+
+static bool plan_lanes(struct planner *planner) {
+    const struct recording *recording = planner->input->recording;
+    FOR_EACH (unit, &recording->units)
+        if (!map_put(&planner->unit_by_cpu, (uint32_t)unit->cpu, unit))
+            return false;
+    FOR_EACH (fragment, &recording->fragments) {
+        struct lane *lane = lane_for(planner, fragment);
+        if (!lane || !add_chunks(lane, fragment))
+            return false;
+    }
+    return add_streams(planner);
+}
+
+bool etm_plan(struct input *input) {
+    input->etm = NEW(struct etm_layout);
+    if (!input->etm)
+        return false;
+    input->etm->input = input;
+    struct planner planner = {.input = input};
+    bool ok = plan_lanes(&planner);
+    map_free(&planner.lane_by_key);
+    map_free(&planner.unit_by_cpu);
+    return ok;
+}
+
+void etm_release(struct input *input) {
+    FOR_EACH (stream, &input->streams[SOURCE_ETM]) {
+        struct etm_stream *detail = stream->detail;
+        map_free(&detail->probed_times);
+        map_free(&detail->start_times);
+        free(detail);
+    }
+    if (!input->etm)
+        return;
+    FOR_EACH (lane, &input->etm->lanes) {
+        vector_free(&(*lane)->chunks);
+        vector_free(&(*lane)->units);
+        free(*lane);
+    }
+    vector_free(&input->etm->lanes);
+    free(input->etm);
+}

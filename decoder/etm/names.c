@@ -1,0 +1,42 @@
+// The words for kinds of branch, exception and gap.
+#include "decoder/etm/flow.h"
+#include "decoder/etm/layout.h"
+
+// clang-format off
+static const char *const etm4_exceptions[32] = {
+    "reset", "debug_halt", "call", "trap", "system_error", [6] = "instruction_debug", "data_debug",
+    [10] = "alignment", "instruction_fault", "data_fault", [14] = "irq", "fiq", [24] = "transaction_failure"};
+
+static const char *const etm3_exceptions[16] = {
+    [1] = "debug_halt", "call", "hypervisor", "system_error", "thumbee", [8] = "reset", "trap", "call",
+    "instruction_fault", "data_fault", "generic", "irq", "fiq"};
+
+static const char *const m_profile_exceptions[16] = {
+    [1] = "reset", "nmi", "hard_fault", "memory_fault", "bus_fault", "usage_fault", "secure_fault",
+    [11] = "call", "debug_monitor", [14] = "pendsv", "systick"};
+// clang-format on
+
+const char *exception_name(const struct trace_unit *unit, uint32_t number) {
+    const char *name = NULL;
+    if (unit->profile == 'M' && !is_old_protocol(unit))
+        name = number < COUNT_OF(m_profile_exceptions) ? m_profile_exceptions[number] : "irq";
+    else if (unit->profile != 'M' && is_old_protocol(unit) && number < COUNT_OF(etm3_exceptions))
+        name = etm3_exceptions[number];
+    else if (unit->profile != 'M' && number < COUNT_OF(etm4_exceptions))
+        name = etm4_exceptions[number];
+    return name ? name : "other";
+}
+
+bool exception_is_call(const struct trace_unit *unit, uint32_t number) {
+    return strcmp(exception_name(unit, number), "call") == 0;
+}
+
+const char *step_kind_name(enum step_kind kind) {
+    static const char *const names[] = {"jump",      "conditional", "call", "return", "exception_return",
+                                        "exception", "gap",         NULL};
+    return names[kind];
+}
+
+const char *gap_reason_name(enum note_kind reason) {
+    return note_text_of(reason)->kind;
+}

@@ -1,0 +1,208 @@
+#include "decoder/etm/opencsd.h"
+
+#include "decoder/etm/opencsd_guard.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum { MAX_POOLED = 256, ANY_TRACE_ID = 0x10 };
+
+struct opencsd {
+    struct opencsd_client client;
+    struct trace_unit unit;
+    dcd_tree_handle_t tree;
+    ocsd_err_t status;
+    bool is_spoiled;
+    struct opencsd *next;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct opencsd *idle;
+    size_t count;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_pool(void) {
+    pthread_mutex_lock(&pool.lock);
+}
+
+static void unlock_pool(void) {
+    pthread_mutex_unlock(&pool.lock);
+}
+
+// OpenCSD's error log is global and unlocked, so it must stay silent.
+__attribute__((constructor)) static void prepare(void) {
+    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+    pthread_atfork(lock_pool, unlock_pool, unlock_pool);
+}
+
+static ocsd_datapath_resp_t on_packet(const void *context, ocsd_datapath_op_t operation,
+                                      ocsd_trc_index_t index, const void *packet) {
+    const struct opencsd_client *client = context;
+    return operation != OCSD_OP_DATA || client->packet(client->context, index, packet) ? OCSD_RESP_CONT
+                                                                                       : OCSD_RESP_WAIT;
+}
+
+static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t index, uint8_t id,
+                                       const ocsd_generic_trace_elem *element) {
+    (void)id;
+    const struct opencsd_client *client = context;
+    return client->element(client->context, index, element) ? OCSD_RESP_CONT : OCSD_RESP_WAIT;
+}
+
+static uint32_t on_read(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space, uint32_t size,
+                        uint8_t *buffer) {
+    (void)space;
+    const struct opencsd_client *client = context;
+    return client->read_code(client->context, address, size, buffer);
+}
+
+// Application cores get the newest architecture: an older one would hide pointer authentication's branches.
+static ocsd_err_t add_decoder(struct opencsd *decoder, int flags, uint8_t *id) {
+    const struct trace_unit *unit = &decoder->unit;
+    ocsd_core_profile_t profile = unit->profile == 'M'   ? profile_CortexM
+                                  : unit->profile == 'R' ? profile_CortexR
+                                                         : profile_CortexA;
+    ocsd_etmv3_cfg etm3 = {unit->idr1, unit->config, unit->idr2, ANY_TRACE_ID, ARCH_V7, profile};
+    ocsd_ptm_cfg ptm = {unit->idr1, unit->config, unit->idr2, ANY_TRACE_ID, ARCH_V7, profile};
+    ocsd_ete_cfg ete = {unit->idr0,   unit->idr1,   unit->idr2, unit->idr8, unit->devarch,
+                        unit->config, ANY_TRACE_ID, ARCH_AA64,  profile};
+    ocsd_etmv4_cfg etm4 = {unit->idr0,
+                           unit->idr1,
+                           unit->idr2,
+                           unit->idr8,
+                           .reg_configr = unit->config,
+                           .reg_traceidr = ANY_TRACE_ID,
+                           .arch_ver = unit->profile == 'M' ? ARCH_V8 : ARCH_AA64,
+                           .core_prof = profile};
+    const struct {
+        const char *name;
+        const void *config;
+    } kinds[] = {[PROTOCOL_ETM4] = {OCSD_BUILTIN_DCD_ETMV4I, &etm4},
+                 [PROTOCOL_ETE] = {OCSD_BUILTIN_DCD_ETE, &ete},
+                 [PROTOCOL_ETM3] = {OCSD_BUILTIN_DCD_ETMV3, &etm3},
+                 [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, &ptm}};
+    return ocsd_dt_create_decoder(decoder->tree, kinds[unit->protocol].name, flags,
+                                  kinds[unit->protocol].config, id);
+}
+
+static void build_tree(void *context) {
+    struct opencsd *decoder = context;
+    uint8_t id = 0;
+    decoder->status = OCSD_ERR_MEM;
+    decoder->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    if (!decoder->tree)
+        return;
+    if (!decoder->client.element) {
+        if ((decoder->status = add_decoder(decoder, OCSD_CREATE_FLG_PACKET_PROC, &id)) == OCSD_OK)
+            decoder->status = ocsd_dt_attach_packet_callback(decoder->tree, id, OCSD_C_API_CB_PKT_SINK,
+                                                             (void *)on_packet, decoder);
+        return;
+    }
+    int flags = OCSD_CREATE_FLG_FULL_DECODER |
+                (decoder->unit.protocol == PROTOCOL_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0);
+    if ((decoder->status = add_decoder(decoder, flags, &id)) == OCSD_OK &&
+        (decoder->status = ocsd_dt_set_gen_elem_outfn(decoder->tree, on_element, decoder)) == OCSD_OK)
+        decoder->status =
+            ocsd_dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read, decoder);
+}
+
+static void destroy_tree(void *context) {
+    ocsd_destroy_dcd_tree(((struct opencsd *)context)->tree);
+}
+
+// Called with the pool locked.
+static void destroy(struct opencsd *decoder) {
+    opencsd_guard(destroy_tree, decoder);
+    free(decoder);
+}
+
+static bool fits(const struct opencsd *decoder, const struct trace_unit *unit, bool is_full) {
+    const struct trace_unit *own = &decoder->unit;
+    return own->protocol == unit->protocol && own->profile == unit->profile && own->config == unit->config &&
+           own->idr0 == unit->idr0 && own->idr1 == unit->idr1 && own->idr2 == unit->idr2 &&
+           own->idr8 == unit->idr8 && own->devarch == unit->devarch &&
+           (decoder->client.element != NULL) == is_full;
+}
+
+static struct opencsd *create(const struct trace_unit *unit, struct opencsd_client client) {
+    struct opencsd *decoder = NEW(struct opencsd);
+    if (!decoder)
+        return NULL;
+    *decoder = (struct opencsd){.client = client, .unit = *unit};
+    errno = 0;
+    bool built = opencsd_guard(build_tree, decoder);
+    if (built && decoder->status == OCSD_OK && errno != ENOMEM)
+        return decoder;
+    if (!built || decoder->status == OCSD_ERR_MEM || errno == ENOMEM)
+        fail_memory();
+    destroy(decoder);
+    return NULL;
+}
+
+struct opencsd *opencsd_acquire(const struct trace_unit *unit, struct opencsd_client client) {
+    lock_pool();
+    struct opencsd **link = &pool.idle;
+    while (*link && !fits(*link, unit, client.element != NULL))
+        link = &(*link)->next;
+    struct opencsd *decoder = *link;
+    if (decoder) {
+        *link = decoder->next;
+        pool.count--;
+        decoder->client = client;
+    } else {
+        decoder = create(unit, client);
+    }
+    unlock_pool();
+    return decoder;
+}
+
+void opencsd_release(struct opencsd *decoder) {
+    if (!decoder)
+        return;
+    lock_pool();
+    if (decoder->is_spoiled || pool.count == MAX_POOLED) {
+        destroy(decoder);
+    } else {
+        decoder->next = pool.idle;
+        pool.idle = decoder;
+        pool.count++;
+    }
+    unlock_pool();
+}
+
+struct call {
+    struct opencsd *decoder;
+    ocsd_datapath_op_t operation;
+    const uint8_t *bytes;
+    uint32_t from, size, used;
+    ocsd_datapath_resp_t response;
+};
+
+static void process(void *context) {
+    struct call *call = context;
+    call->response = ocsd_dt_process_data(call->decoder->tree, call->operation, call->from, call->size,
+                                          call->bytes, &call->used);
+}
+
+bool opencsd_run(struct opencsd *decoder, ocsd_datapath_op_t operation, const uint8_t *bytes, size_t from,
+                 size_t to, size_t *stopped_at) {
+    struct call call = {
+        decoder, operation,     bytes ? bytes + from : NULL, (uint32_t)from, (uint32_t)(to - from),
+        0,       OCSD_RESP_CONT};
+    errno = 0;
+    if (!decoder->is_spoiled && (operation != OCSD_OP_DATA || from < to))
+        decoder->is_spoiled = !opencsd_guard(process, &call) || errno == ENOMEM;
+    *stopped_at = from + call.used;
+    return decoder->is_spoiled ? fail_memory() : OCSD_DATA_RESP_IS_CONT(call.response);
+}
+
+bool opencsd_signal(struct opencsd *decoder, ocsd_datapath_op_t operation) {
+    size_t unused;
+    return opencsd_run(decoder, operation, NULL, 0, 0, &unused);
+}
+
+bool opencsd_describe_packet(const struct trace_unit *unit, const void *packet, char *text, size_t size) {
+    return ocsd_pkt_str(unit->protocol == PROTOCOL_PTM ? OCSD_PROTOCOL_PTM : OCSD_PROTOCOL_ETMV3, packet,
+                        text, (int)size) == OCSD_OK;
+}

@@ -1,0 +1,348 @@
+// OpenCSD's full decoder, for what the follower does not cover and for decoder=opencsd. It sees only runs of
+// packets that have passed the packet parser.
+#include "decoder/base/watch.h"
+#include "decoder/etm/a32.h"
+#include "decoder/etm/blocks.h"
+#include "decoder/etm/builder.h"
+#include "decoder/etm/opencsd.h"
+
+enum { ELEMENTS_PER_POLL = 256, READ_SIZE = 256 };
+
+struct reference {
+    struct builder *builder;
+    struct opencsd *decoder;
+    size_t packet;         // index of the one that gave the latest element
+    size_t distrust_until; // after a contradiction, ranges before this offset are nonsense
+    size_t bytes_walked, element_count;
+    bool is_64_bit, has_next, awaits_address, is_stopped;
+    uint64_t next; // where the code goes on, if `has_next`
+    size_t last_element_packet;
+    bool saw_address; // since the element before
+    struct run last_run;
+};
+
+static const struct packet *packet_at(const struct reference *reference, size_t index) {
+    return index < reference->builder->packets->list.count ? &reference->builder->packets->list.items[index]
+                                                           : NULL;
+}
+
+static bool is_element(const struct packet *packet) {
+    return packet->type == PACKET_ATOMS || packet->type == PACKET_EXCEPTION ||
+           packet->type == PACKET_SOURCE_ADDRESS || packet->type == PACKET_Q ||
+           packet->type == PACKET_TRACE_ON || packet->type == PACKET_BREAK;
+}
+
+// OpenCSD reports a target only as the start of the next range, so the last one before a gap comes from the
+// opcode or the packets.
+static void settle(struct reference *reference) {
+    const struct packet *packet;
+    for (size_t i = reference->last_element_packet + 1;
+         reference->awaits_address && (packet = packet_at(reference, i)) && !is_element(packet); i++)
+        if (packet->type == PACKET_ADDRESS) {
+            reference->next = packet->value;
+            reference->has_next = true;
+            break;
+        }
+    if (reference->has_next)
+        builder_arrive(reference->builder, reference->next);
+    reference->awaits_address = false;
+}
+
+static void add_gap(struct reference *reference, enum note_kind reason) {
+    settle(reference);
+    builder_add_gap(reference->builder, reason,
+                    reference->has_next && !reference->builder->in_gap ? &reference->next : NULL);
+    reference->has_next = false;
+}
+
+static void add_mismatch(struct reference *reference, uint64_t address) {
+    builder_resume(reference->builder, address);
+    reference->next = address;
+    reference->has_next = true;
+    reference->awaits_address = false;
+    add_gap(reference, NOTE_mismatch);
+    const struct packet *packet;
+    size_t i = reference->packet + 1;
+    while ((packet = packet_at(reference, i)) && packet->type != PACKET_ADDRESS)
+        i++;
+    reference->distrust_until = packet ? packet->offset : SIZE_MAX;
+}
+
+static uint8_t flags_of(const ocsd_generic_trace_elem *range) {
+    bool is_indirect = range->last_i_type == OCSD_INSTR_BR_INDIRECT;
+    if (!is_indirect && range->last_i_type != OCSD_INSTR_BR)
+        return KIND_NONE;
+    ocsd_instr_subtype subtype = range->last_i_subtype;
+    unsigned kind = subtype == OCSD_S_INSTR_BR_LINK   ? KIND_CALL
+                    : subtype == OCSD_S_INSTR_V8_ERET ? KIND_EXCEPTION_RETURN
+                    : subtype != OCSD_S_INSTR_NONE    ? KIND_RETURN
+                    : range->last_instr_cond          ? KIND_CONDITIONAL
+                                                      : KIND_JUMP;
+    return (uint8_t)(kind | (is_indirect ? STEP_INDIRECT : 0) |
+                     (range->last_instr_cond ? STEP_CONDITIONAL : 0));
+}
+
+static bool direct_target(struct reference *reference, struct run run, uint64_t *target) {
+    const struct site *site = builder_site(reference->builder, run.last);
+    uint8_t bytes[4] = {0};
+    struct waypoint waypoint;
+    if (!site || run.flags & STEP_INDIRECT || !code_span_read(&site->span, run.last, bytes, sizeof bytes))
+        return false;
+    if (run.isa != ISA_A64)
+        return a32_direct_target(run.isa, load_u32(bytes), run.last, target);
+    if (!a64_waypoint(load_u32(bytes), false, &waypoint))
+        return false;
+    *target = run.last + (uint64_t)(int64_t)waypoint.displacement;
+    return true;
+}
+
+// Without a waypoint before it, as OpenCSD 1.3.3 walks to an exception's address through anything.
+static bool is_straight(struct reference *reference, struct run run) {
+    const struct site *site = builder_site(reference->builder, run.start);
+    const struct block *block = site && site->blocks && run.isa == ISA_A64 ? block_at(site, run.start) : NULL;
+    return !block || !block->has_end || run.last - run.start < block->size;
+}
+
+static const struct packet *exception_address(const struct reference *reference) {
+    const struct packet *packet = packet_at(reference, reference->packet);
+    if (!packet || packet->type != PACKET_EXCEPTION || packet->detail & EXCEPTION_HAS_NO_ADDRESS)
+        return NULL;
+    return packet[1].type == PACKET_ADDRESS ? &packet[1] : &packet[2];
+}
+
+static void take_range(struct reference *reference, const ocsd_generic_trace_elem *element) {
+    struct builder *builder = reference->builder;
+    struct run run = {element->st_addr, element->en_addr - element->last_instr_sz, element->num_instr_range,
+                      flags_of(element),
+                      element->isa == ocsd_isa_aarch64 ? ISA_A64
+                      : element->isa == ocsd_isa_arm   ? ISA_A32
+                                                       : ISA_T32};
+    const struct packet *return_address = exception_address(reference);
+    if (run.count == 0 || builder->offset < reference->distrust_until)
+        return;
+    // Before an exception, OpenCSD walks on from wherever it last was, even when it had lost its place.
+    if (return_address && builder->in_gap && builder->gap_reason != NOTE_trace_on && !reference->saw_address)
+        return;
+    bool taken = element->last_instr_exec && !return_address;
+    uint64_t target = 0;
+    bool has_target = (run.flags & STEP_KIND) != KIND_NONE && direct_target(reference, run, &target);
+    bool must_branch =
+        run.isa == ISA_A64 && !return_address && run.flags != KIND_NONE && !(run.flags & STEP_CONDITIONAL);
+    if (run.count > MAX_RANGE_SIZE / 4 || (must_branch && !taken && target != element->en_addr) ||
+        (return_address && (return_address->value < run.start || !is_straight(reference, run)))) {
+        add_mismatch(reference, run.start);
+        return;
+    }
+    if (reference->has_next && reference->next != run.start && !builder->in_gap && run.isa == ISA_A64)
+        add_gap(reference, NOTE_mismatch);
+    run.flags = return_address ? KIND_NONE : run.flags;
+    builder_add_run(builder, run, taken);
+    bool jumps = taken && run.flags != KIND_NONE;
+    reference->has_next = !jumps || has_target;
+    reference->awaits_address = !reference->has_next;
+    reference->next = jumps ? target : element->en_addr;
+    reference->last_run = run;
+    reference->last_element_packet = reference->packet;
+    if (element->has_cc)
+        builder_add_cycles(builder, element->cycle_count);
+}
+
+static void take_exception(struct reference *reference, const ocsd_generic_trace_elem *element) {
+    struct builder *builder = reference->builder;
+    bool is_call = exception_is_call(builder->flow->unit, element->exception_number);
+    uint64_t address = element->excep_ret_addr ? element->en_addr : reference->next;
+    bool has_address = element->excep_ret_addr || reference->has_next;
+    if (element->excep_ret_addr && (element->excep_ret_addr_br_tgt ||
+                                    (!builder->in_gap && !reference->has_next) || reference->saw_address))
+        builder_resume(builder, address);
+    settle(reference);
+    if (is_call)
+        address -= reference->last_run.isa == ISA_T32 && address - reference->last_run.last == 2 ? 2 : 4;
+    builder_add_exception(builder, element->exception_number, has_address ? &address : NULL);
+    reference->has_next = false;
+    reference->awaits_address = true;
+    const struct packet *last = exception_address(reference);
+    reference->last_element_packet = last ? (size_t)(last - builder->packets->list.items) : reference->packet;
+    builder_cross_boundary(builder, reference->last_element_packet);
+}
+
+static void take_context(struct reference *reference, const ocsd_generic_trace_elem *element) {
+    static const uint8_t states[] = {[ocsd_sec_nonsecure] = CONTEXT_NONSECURE,
+                                     [ocsd_sec_root] = CONTEXT_NSE,
+                                     [ocsd_sec_realm] = CONTEXT_NSE | CONTEXT_NONSECURE};
+    const ocsd_pe_context *context = &element->context;
+    unsigned bits = states[context->security_level & 3] |
+                    (context->el_valid ? context->exception_level & CONTEXT_LEVEL : 0) |
+                    context->bits64 * CONTEXT_64_BIT | context->ctxt_id_valid * CONTEXT_HAS_ID |
+                    context->vmid_valid * CONTEXT_HAS_VMID;
+    reference->is_64_bit = context->bits64;
+    builder_set_context(reference->builder, (uint8_t)bits,
+                        (uint64_t)context->vmid << 32 | context->context_id);
+    builder_cross_boundary(reference->builder, reference->packet);
+}
+
+static void take_missing_code(struct reference *reference, uint64_t address) {
+    if (reference->builder->offset < reference->distrust_until ||
+        (reference->builder->in_gap && exception_address(reference) && !reference->saw_address))
+        return;
+    builder_add_missing_code(reference->builder, address);
+    reference->has_next = reference->awaits_address = false;
+}
+
+static void take_element(struct reference *reference, const ocsd_generic_trace_elem *element) {
+    switch (element->elem_type) {
+    case OCSD_GEN_TRC_ELEM_INSTR_RANGE: take_range(reference, element); break;
+    case OCSD_GEN_TRC_ELEM_EXCEPTION: take_exception(reference, element); break;
+    case OCSD_GEN_TRC_ELEM_PE_CONTEXT: take_context(reference, element); break;
+    case OCSD_GEN_TRC_ELEM_ADDR_NACC: take_missing_code(reference, element->st_addr); break;
+    case OCSD_GEN_TRC_ELEM_TIMESTAMP: builder_add_timestamp(reference->builder, element->timestamp); break;
+    case OCSD_GEN_TRC_ELEM_CYCLE_COUNT: builder_add_cycles(reference->builder, element->cycle_count); break;
+    case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
+        builder_resume(reference->builder, element->st_addr);
+        builder_add_gap(reference->builder, NOTE_unknown_path, &element->st_addr);
+        reference->has_next = reference->awaits_address = false;
+        break;
+    case OCSD_GEN_TRC_ELEM_TRACE_ON:
+        add_gap(reference, element->trace_on_reason == TRACE_ON_OVERFLOW ? NOTE_overflow : NOTE_trace_on);
+        builder_cross_boundary(reference->builder, reference->packet);
+        break;
+    case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN: add_gap(reference, NOTE_unknown_path); break;
+    case OCSD_GEN_TRC_ELEM_NO_SYNC:
+        if (element->unsync_eot_info > UNSYNC_RESET_DECODER)
+            add_gap(reference, NOTE_bad_packet);
+        break;
+    default: break;
+    }
+}
+
+static bool on_element(void *context, uint32_t index, const ocsd_generic_trace_elem *element) {
+    struct reference *reference = context;
+    struct builder *builder = reference->builder;
+    for (const struct packet *packet;
+         (packet = packet_at(reference, reference->packet)) && packet->offset < index; reference->packet++)
+        reference->saw_address =
+            packet->type == PACKET_ADDRESS || (reference->saw_address && !is_element(packet));
+    reference->bytes_walked = 0;
+    builder_reach(builder, MAX(index, builder->offset));
+    reference->is_stopped |= failed() ||
+                             (++reference->element_count % ELEMENTS_PER_POLL == 0 && !keep_going()) ||
+                             !builder_has_room(builder);
+    if (!reference->is_stopped)
+        take_element(reference, element);
+    return !reference->is_stopped;
+}
+
+// Refusing to read on is the only way to end a walk that finds no branch.
+static uint32_t read_code(void *context, uint64_t address, uint32_t size, uint8_t *buffer) {
+    struct reference *reference = context;
+    const struct site *site = reference->bytes_walked > 2 * MAX_RANGE_SIZE || !keep_going()
+                                  ? NULL
+                                  : builder_site(reference->builder, address);
+    size_t got = site ? code_span_read(&site->span, address, buffer, MIN(size, READ_SIZE)) : 0;
+    reference->bytes_walked += got;
+    for (size_t at = 0; reference->is_64_bit && at + 4 <= got; at += 4) {
+        uint32_t opcode = a64_as_known_branch(load_u32(buffer + at));
+        memcpy(buffer + at, &opcode, sizeof opcode);
+    }
+    // OpenCSD wants four bytes even for a last, 16-bit instruction.
+    if (!reference->is_64_bit && got == 2 && size >= 4 && buffer[1] < 0xe8) {
+        memset(buffer + 2, 0, 2);
+        got = 4;
+    }
+    return (uint32_t)got;
+}
+
+// Decodes bytes that have no discontinuity among them, starting afresh at a sync point if OpenCSD gives up.
+static void feed(struct reference *reference, size_t from, size_t to) {
+    const struct piece_bytes *loaded = reference->builder->loaded;
+    while (from < to && !reference->is_stopped && !failed()) {
+        size_t stopped_at;
+        if (opencsd_run(reference->decoder, OCSD_OP_DATA, loaded->bytes.items, from, to, &stopped_at) ||
+            reference->is_stopped)
+            return;
+        add_gap(reference, NOTE_bad_packet);
+        opencsd_signal(reference->decoder, OCSD_OP_RESET);
+        from = find_sync(loaded, MAX(stopped_at, from + 1), to);
+    }
+}
+
+static void end_run(struct reference *reference, size_t offset, enum note_kind reason) {
+    opencsd_signal(reference->decoder, OCSD_OP_EOT);
+    opencsd_signal(reference->decoder, OCSD_OP_RESET);
+    builder_reach(reference->builder, MAX(offset, reference->builder->offset));
+    if (!reference->is_stopped)
+        add_gap(reference, reason);
+    reference->distrust_until = 0;
+}
+
+// Before 1.4.1, a mispredict that drops an address can make OpenCSD read past the end of its queue. With an
+// atom in the same packet, or right before it, it drops none.
+static bool is_unsafe_mispredict(const struct packet *packets, size_t index) {
+    if (OPENCSD_AT_LEAST(1, 4, 1) || packets[index].type != PACKET_MISPREDICT)
+        return false;
+    uint64_t cancelled = 0;
+    for (size_t looked = 0; index-- > 0 && looked < 1024; looked++) {
+        const struct packet *packet = &packets[index];
+        uint64_t elements = packet->type == PACKET_ATOMS ? packet->detail : is_element(packet);
+        if (packet->type == PACKET_ATOMS && elements > cancelled)
+            return false;
+        if (packet->type == PACKET_ADDRESS && cancelled == 0)
+            return true;
+        cancelled =
+            packet->type == PACKET_CANCEL ? cancelled + packet->value : cancelled - MIN(cancelled, elements);
+    }
+    return true;
+}
+
+static void feed_screened_packets(struct reference *reference) {
+    const struct packets *packets = reference->builder->packets;
+    size_t from = NO_SYNC_FOUND;
+    FOR_EACH (packet, &packets->list) {
+        bool is_unsafe = from != NO_SYNC_FOUND &&
+                         is_unsafe_mispredict(packets->list.items, (size_t)(packet - packets->list.items));
+        if (packet->type == PACKET_SYNC && from == NO_SYNC_FOUND)
+            from = packet->offset;
+        if (packet->type != PACKET_BREAK && packet->type != PACKET_INSTRUMENTATION && !is_unsafe)
+            continue;
+        feed(reference, from, packet->offset);
+        if (packet->type != PACKET_INSTRUMENTATION)
+            end_run(reference, packet->offset, is_unsafe ? NOTE_old_opencsd : (enum note_kind)packet->value);
+        from = packet->type == PACKET_INSTRUMENTATION && from != NO_SYNC_FOUND
+                   ? packet->offset + INSTRUMENTATION_SIZE
+                   : NO_SYNC_FOUND;
+    }
+    feed(reference, from, reference->builder->loaded->bytes.count);
+}
+
+static void feed_old_protocol(struct reference *reference) {
+    const struct piece_bytes *loaded = reference->builder->loaded;
+    size_t from = loaded->start, end = loaded->bytes.count;
+    FOR_EACH (discontinuity, &loaded->breaks)
+        if (discontinuity->at > from && discontinuity->at <= end) {
+            feed(reference, find_sync(loaded, from, discontinuity->at), discontinuity->at);
+            end_run(reference, discontinuity->at, discontinuity->reason);
+            from = discontinuity->at;
+        }
+    feed(reference, find_sync(loaded, from, end), end);
+    if (loaded->reaches_fragment_end)
+        end_run(reference, end,
+                loaded->piece.chunk->fragment->lost_after ? NOTE_aux_truncated : NOTE_trace_end);
+}
+
+void decode_with_opencsd(struct builder *builder) {
+    struct reference reference = {.builder = builder};
+    reference.decoder = opencsd_acquire(builder->flow->unit,
+                                        (struct opencsd_client){&reference, NULL, on_element, read_code});
+    if (!reference.decoder) {
+        builder_reach(builder, builder->loaded->own_start);
+        builder_add_gap(builder, NOTE_unsupported_trace, NULL);
+        return;
+    }
+    opencsd_signal(reference.decoder, OCSD_OP_RESET);
+    if (is_old_protocol(builder->flow->unit))
+        feed_old_protocol(&reference);
+    else
+        feed_screened_packets(&reference);
+    settle(&reference);
+    opencsd_release(reference.decoder);
+}

@@ -1,0 +1,20 @@
+// What the readers of each container share while they fill in a recording.
+#pragma once
+
+#include "decoder/base/reader.h"
+#include "decoder/recording/recording.h"
+
+// Takes ownership of `file`, which may be NULL after a failure. Returns it, or NULL.
+struct file *recording_keep(struct recording *recording, struct file *file);
+struct file *recording_spool(struct recording *recording);
+bool recording_add_fact(struct recording *recording, const char *key, const char *value);
+bool recording_note(struct recording *recording, enum note_kind kind, uint64_t offset, uint64_t amount,
+                    const char *subject);
+// NULL, without failure, for a number out of range.
+struct cpu *recording_add_cpu(struct recording *recording, int64_t number);
+// The recording's own copy of `wanted`, made if it is new.
+struct mapped_file *recording_add_file(struct recording *recording, struct mapped_file wanted);
+bool recording_add_change(struct recording *recording, struct change change);
+
+bool perf_read(struct recording *recording, struct file *file, const char *directory);
+bool snapshot_read(struct recording *recording, const char *directory);

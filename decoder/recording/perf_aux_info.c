@@ -1,0 +1,120 @@
+// AUXTRACE_INFO: which hardware wrote the trace and how it was set up.
+#include "decoder/recording/perf.h"
+
+enum { KIND_CORESIGHT = 3, KIND_SPE = 4, SPE_VERSION_1_SIZE = 16, NEWEST_CORESIGHT_VERSION = 2 };
+enum { TIMESTAMPS_VIRTUAL = 1 };
+
+#define MAGIC_ETM3 0x3030303030303030
+#define MAGIC_ETM4 0x4040404040404040
+#define MAGIC_ETE 0x5050505050505050
+#define MAGIC_SPE 0x1010101010101010
+
+static uint32_t read_register(struct reader *parameters) {
+    return (uint32_t)read_u64(parameters);
+}
+
+static void read_etm3(struct trace_unit *unit, struct reader parameters) {
+    unit->idr2 = read_register(&parameters);
+    unit->idr1 = read_register(&parameters);
+    unit->protocol = (unit->idr1 & 0x300) == 0x300 ? PROTOCOL_PTM : PROTOCOL_ETM3;
+}
+
+// The registers decide between ETMv4 and ETE, because simpleperf writes either magic for either.
+static void read_etm4(struct trace_unit *unit, struct reader parameters, bool has_devarch) {
+    unit->idr0 = read_register(&parameters);
+    unit->idr1 = read_register(&parameters);
+    unit->idr2 = read_register(&parameters);
+    unit->idr8 = read_register(&parameters);
+    read_register(&parameters); // TRCAUTHSTATUS
+    unit->devarch = has_devarch ? read_register(&parameters) : 0;
+    unit->virtual_timestamps = read_u64(&parameters) == TIMESTAMPS_VIRTUAL;
+    bool is_ete = bits_of(unit->devarch, 15, 12) == 5 || bits_of(unit->idr1, 11, 4) == 0xff;
+    unit->protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4;
+    if (is_ete && bits_of(unit->devarch, 15, 12) != 5)
+        unit->devarch = 0x47705a13; // ETE 1.0
+}
+
+static bool read_coresight(struct perf_reader *perf, struct reader body) {
+    struct recording *recording = perf->recording;
+    uint64_t version = read_u64(&body), pmu_and_count = read_u64(&body);
+    perf->snapshot_mode |= read_u64(&body) != 0;
+    if (version > NEWEST_CORESIGHT_VERSION) {
+        recording->unsupported_trace = "CoreSight with metadata newer than version 2";
+        return true;
+    }
+    recording->aux_kind = AUX_ETM;
+    recording->aux_pmu = (uint32_t)(pmu_and_count >> 32);
+    for (uint32_t count = (uint32_t)pmu_and_count; count > 0; count--) {
+        uint64_t magic = read_u64(&body), cpu = read_u64(&body);
+        uint64_t words = version > 0 ? read_u64(&body) : magic == MAGIC_ETM3 ? 4 : 7;
+        struct reader parameters = read_section(&body, MIN(words, UINT32_MAX) * 8);
+        if (body.overrun || (magic != MAGIC_ETM3 && magic != MAGIC_ETM4 && magic != MAGIC_ETE) ||
+            !recording_add_cpu(recording, (int64_t)cpu))
+            return !failed() && perf_note_damage(perf, body.left);
+        struct trace_unit unit = {.profile = 'A', .cpu = (int32_t)cpu, .config = read_register(&parameters)};
+        unit.trace_id = read_register(&parameters) & 0x7f;
+        if (magic == MAGIC_ETM3)
+            read_etm3(&unit, parameters);
+        else
+            read_etm4(&unit, parameters, magic == MAGIC_ETE);
+        if (!vector_push(&recording->units, unit))
+            return false;
+    }
+    return true;
+}
+
+static bool read_spe(struct perf_reader *perf, struct reader body) {
+    struct recording *recording = perf->recording;
+    recording->aux_kind = AUX_SPE;
+    if (body.left <= SPE_VERSION_1_SIZE) {
+        recording->aux_pmu = read_register(&body);
+        return true;
+    }
+    read_u64(&body); // version
+    uint64_t header_words = read_u64(&body);
+    recording->aux_pmu = read_register(&body);
+    uint64_t count = read_u64(&body);
+    read_array(&body, header_words - 4, 8);
+    for (; count > 0 && read_u64(&body) == MAGIC_SPE; count--) {
+        struct cpu *cpu = recording_add_cpu(recording, (int64_t)read_u64(&body));
+        uint64_t words = read_u64(&body);
+        struct reader parameters = read_section(&body, MIN(words, UINT32_MAX) * 8);
+        if (!cpu)
+            break;
+        cpu->midr = read_register(&parameters);
+        read_bytes(&parameters, 16); // PMU type and least interval
+        cpu->spe_events = read_u64(&parameters);
+    }
+    return !failed() && (count == 0 || perf_note_damage(perf, body.left));
+}
+
+bool perf_read_aux_info(struct perf_reader *perf, struct reader body) {
+    static const char *const others[] = {NULL, "Intel PT",    "Intel BTS",    NULL,
+                                         NULL, "s390 CPU-MF", "HiSilicon PTT"};
+    struct recording *recording = perf->recording;
+    uint32_t kind = (uint32_t)read_u64(&body);
+    if (recording->aux_kind != AUX_NONE)
+        return true;
+    recording->aux_kind = AUX_UNSUPPORTED;
+    recording->unsupported_trace =
+        kind < COUNT_OF(others) && others[kind] ? others[kind] : "an unknown kind of trace";
+    return kind == KIND_CORESIGHT ? read_coresight(perf, body) : kind != KIND_SPE || read_spe(perf, body);
+}
+
+// Where the kernel announces trace IDs, the metadata's are only placeholders.
+bool perf_assign_trace_ids(struct perf_reader *perf) {
+    struct map announced = {0};
+    bool ok = true;
+    FOR_EACH (id, &perf->hardware_ids)
+        if (ok && id->cpu >= 0 && bits_of(id->value, 63, 60) == 0)
+            ok = map_put(&announced, (uint32_t)id->cpu, id);
+    FOR_EACH (unit, &perf->recording->units) {
+        const struct hardware_id *id = map_get(&announced, (uint32_t)unit->cpu);
+        if (announced.count)
+            unit->trace_id = id ? id->value & 0x7f : 0;
+        if (id && bits_of(id->value, 59, 56) > 0)
+            unit->sink = (uint32_t)bits_of(id->value, 39, 8);
+    }
+    map_free(&announced);
+    return ok;
+}

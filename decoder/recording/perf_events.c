@@ -1,0 +1,147 @@
+// Event attributes, and which event a record belongs to.
+#include "decoder/recording/perf.h"
+
+#include <inttypes.h>
+
+enum { KNOWN_ATTRIBUTE_SIZE = 104, TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1 };
+
+struct event *perf_add_event(struct perf_reader *perf, struct reader attribute) {
+    uint8_t bytes[KNOWN_ATTRIBUTE_SIZE] = {0};
+    if (attribute.left)
+        memcpy(bytes, attribute.at, MIN(attribute.left, sizeof bytes));
+    struct event *event = ARENA_NEW(&perf->recording->arena, struct event);
+    if (!event || !vector_push(&perf->recording->events, event))
+        return NULL;
+    *event = (struct event){.type = load_u32(bytes),
+                            .config = load_u64(bytes + 8),
+                            .period = load_u64(bytes + 16),
+                            .sample_type = load_u64(bytes + 24),
+                            .read_format = load_u64(bytes + 32),
+                            .flags = load_u64(bytes + 40),
+                            .config1 = load_u64(bytes + 56),
+                            .config2 = load_u64(bytes + 64),
+                            .branch_sample_type = load_u64(bytes + 72),
+                            .user_registers = load_u64(bytes + 80),
+                            .clock_id = (int32_t)load_u32(bytes + 92),
+                            .interrupt_registers = load_u64(bytes + 96)};
+    perf->recording->timed |= (event->sample_type & SAMPLE_TIME) != 0;
+    return event;
+}
+
+bool perf_add_event_ids(struct perf_reader *perf, struct event *event, struct reader ids) {
+    while (ids.left >= 8)
+        if (!map_put(&perf->recording->event_by_id, read_u64(&ids), event))
+            return false;
+    return true;
+}
+
+static size_t bytes_of_fields(uint64_t sample_type, uint64_t fields) {
+    return 8 * (size_t)__builtin_popcountll(sample_type & fields);
+}
+
+// All events of a file put the id in the same place, so the first one says where.
+static uint64_t id_of_record(const struct event *first, const struct record *record) {
+    uint64_t type = first->sample_type;
+    bool is_sample = record->type == RECORD_SAMPLE;
+    if (!(type & (SAMPLE_ID | SAMPLE_IDENTIFIER)) || !(is_sample || first->flags & EVENT_SAMPLE_ID_ALL))
+        return 0;
+    uint64_t beside =
+        is_sample ? SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDRESS : SAMPLE_STREAM_ID | SAMPLE_CPU;
+    size_t skipped = type & SAMPLE_IDENTIFIER ? 0 : bytes_of_fields(type, beside);
+    if (record->body.left < skipped + 8)
+        return 0;
+    return load_u64(record->body.at + (is_sample ? skipped : record->body.left - skipped - 8));
+}
+
+const struct event *event_of_record(const struct recording *recording, const struct record *record) {
+    if (recording->events.count == 0)
+        return NULL;
+    const struct event *first = recording->events.items[0];
+    uint64_t id = recording->events.count > 1 ? id_of_record(first, record) : 0;
+    return id ? map_get(&recording->event_by_id, id) : first;
+}
+
+static int64_t moment_of(struct perf_reader *perf, bool has_time, uint64_t time) {
+    struct recording *recording = perf->recording;
+    if (!recording->timed)
+        return perf->record_number;
+    if (!has_time || time >= (uint64_t)MOMENT_LAST)
+        return recording->latest;
+    if (time == 0) // made up by the recorder for what was already there
+        return MOMENT_FIRST;
+    recording->earliest = MIN(recording->earliest, (int64_t)time);
+    recording->latest = MAX(recording->latest, (int64_t)time);
+    return (int64_t)time;
+}
+
+struct origin perf_take_origin(struct perf_reader *perf, struct record *record) {
+    const struct recording *recording = perf->recording;
+    const struct event *event = event_of_record(recording, record);
+    if (!event && recording->events.count)
+        event = recording->events.items[0];
+    uint64_t type = event && event->flags & EVENT_SAMPLE_ID_ALL ? event->sample_type : 0;
+    size_t size = bytes_of_fields(type, SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU |
+                                            SAMPLE_IDENTIFIER);
+    struct origin origin = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID};
+    if (event && size && size <= record->body.left)
+        origin.cpu = (int32_t)map_number(&perf->cpu_by_event_id, id_of_record(event, record)) - 1;
+    else
+        type = size = 0;
+
+    record->body.left -= size;
+    struct reader trailer = reader_of(record->body.at + record->body.left, size);
+    if (type & SAMPLE_TID) {
+        origin.pid = read_i32(&trailer);
+        origin.tid = read_i32(&trailer);
+    }
+    origin.moment = moment_of(perf, type & SAMPLE_TIME, type & SAMPLE_TIME ? read_u64(&trailer) : 0);
+    read_bytes(&trailer, bytes_of_fields(type, SAMPLE_ID | SAMPLE_STREAM_ID));
+    if (type & SAMPLE_CPU)
+        origin.cpu = read_i32(&trailer);
+    return origin;
+}
+
+static const char *default_name(struct recording *recording, const struct event *event) {
+    static const char *const hardware[] = {
+        "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
+        "branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
+    static const char *const software[] = {
+        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+        "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
+    if (event->type == TYPE_HARDWARE && event->config < COUNT_OF(hardware))
+        return hardware[event->config];
+    if (event->type == TYPE_SOFTWARE && event->config < COUNT_OF(software))
+        return software[event->config];
+    if (recording->aux_kind != AUX_NONE && recording->aux_kind != AUX_UNSUPPORTED &&
+        event->type == recording->aux_pmu)
+        return recording->aux_kind == AUX_ETM ? "cs_etm" : "arm_spe";
+    return arena_format(&recording->arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type, event->config);
+}
+
+// simpleperf lists its events as lines of "name,type,config".
+static const char *simpleperf_name(struct recording *recording, const char *list, const struct event *event) {
+    while (list && *list) {
+        size_t name = strcspn(list, ",\n");
+        char *end = NULL;
+        if (list[name] == ',' && strtoull(list + name + 1, &end, 10) == event->type && *end == ',' &&
+            strtoull(end + 1, NULL, 10) == event->config)
+            return arena_text(&recording->arena, list, name);
+        list += strcspn(list, "\n");
+        list += *list == '\n';
+    }
+    return NULL;
+}
+
+bool perf_name_events(struct perf_reader *perf) {
+    struct recording *recording = perf->recording;
+    const char *list = recording_fact(recording, "event_type_info");
+    if (list && strlen(list) * recording->events.count > 256 * MIB)
+        list = NULL;
+    FOR_EACH (event, &recording->events) {
+        if (!(*event)->name)
+            (*event)->name = simpleperf_name(recording, list, *event);
+        if (!(*event)->name)
+            (*event)->name = default_name(recording, *event);
+    }
+    return !failed();
+}

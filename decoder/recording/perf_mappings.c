@@ -1,0 +1,186 @@
+// What each mapping maps: classifies names, and attaches the header's build ids and symbol tables.
+#include "decoder/recording/perf.h"
+
+enum { MISC_NOT_EXECUTABLE = 0x2000, MISC_HAS_BUILD_ID = 0x4000, MISC_BUILD_ID_SIZE = 0x8000 };
+enum { MAP_FLAG_SHARED = 1, KSYMBOL_REMOVED = 1, MAX_PATH = 4096 };
+
+static const char kernel_name[] = "[kernel.kallsyms]";
+
+static bool is_anonymous(const char *path) {
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "["};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(path, prefixes[i]))
+            return true;
+    return !*path;
+}
+
+static struct build_id build_id_of(const uint8_t *bytes, size_t size) {
+    struct build_id id = {.size = (uint8_t)MIN(size, MAX_BUILD_ID)};
+    memcpy(id.bytes, bytes, id.size);
+    static const uint8_t zeros[MAX_BUILD_ID];
+    return memcmp(id.bytes, zeros, sizeof zeros) == 0 ? (struct build_id){0} : id;
+}
+
+// In kernel mappings an offset is simply the run-time address.
+static bool describe_kernel(struct perf_reader *perf, struct mapped_file *file, struct region *region) {
+    const char *symbol =
+        file->path + (starts_with(file->path, kernel_name) ? strlen(kernel_name) : strlen(file->path));
+    file->anchor_symbol = arena_text(&perf->recording->arena, symbol, MAX_PATH);
+    file->anchor_address = *symbol ? region->offset : region->start;
+    file->kind = FILE_KERNEL;
+    file->path = kernel_name;
+    region->offset = region->start;
+    return file->anchor_symbol != NULL;
+}
+
+static bool classify(struct perf_reader *perf, struct mapped_file *file, struct change *change,
+                     bool in_kernel) {
+    if (in_kernel) {
+        change->pid = UNKNOWN_ID;
+        if (starts_with(file->path, "[kernel.") || starts_with(path_base_name(file->path), "vmlinux"))
+            return describe_kernel(perf, file, &change->region);
+        file->kind = FILE_MODULE;
+        file->anchor_address = change->region.start;
+        change->region.offset = 0;
+    } else if (starts_with(file->path, "[vdso")) {
+        file->kind = FILE_VDSO;
+        file->anchor_address = change->region.end <= UINT32_MAX; // a 32-bit process has a vdso of its own
+        change->region.offset = 0;
+    } else if (ends_with(file->path, ".apk") && file->executable) {
+        file->anchor_address = change->region.offset;
+    } else if (is_anonymous(file->path)) {
+        file->kind = file->executable ? FILE_JIT : FILE_NONE;
+        file->pid = file->executable ? change->pid : 0;
+    }
+    return true;
+}
+
+static void read_mmap2_details(struct record *record, struct mapped_file *file, struct region *region) {
+    const uint8_t *identity = read_bytes(&record->body, 24);
+    if (identity && record->misc & MISC_HAS_BUILD_ID)
+        file->build_id = build_id_of(identity + 4, identity[0]);
+    // simpleperf leaves the protection of made-up records out.
+    uint32_t protection = read_u32(&record->body) & 7, flags = read_u32(&record->body);
+    if (protection || record->misc & MISC_NOT_EXECUTABLE)
+        region->permissions = (uint8_t)protection;
+    region->permissions |= flags & MAP_FLAG_SHARED ? PERMISSION_SHARED : 0;
+}
+
+static void read_range(struct region *region, uint64_t start, uint64_t size) {
+    region->start = start;
+    region->end = start + MIN(size, UINT64_MAX - start);
+}
+
+static void copy_path(char path[MAX_PATH + 1], struct reader field) {
+    size_t size = MIN(field.left, MAX_PATH);
+    memcpy(path, field.at, size);
+    path[size] = 0;
+}
+
+bool perf_read_mmap(struct perf_reader *perf, struct record record, struct origin origin) {
+    perf->recording->mmap_count++;
+    enum cpu_mode mode = record.misc & MISC_MODE;
+    if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
+        return true;
+    struct change change = {.moment = origin.moment, .kind = CHANGE_MAP};
+    change.pid = read_i32(&record.body);
+    change.tid = read_i32(&record.body);
+    uint64_t start = read_u64(&record.body);
+    read_range(&change.region, start, read_u64(&record.body));
+    change.region.offset = read_u64(&record.body);
+    change.region.permissions =
+        PERMISSION_READ | (record.misc & MISC_NOT_EXECUTABLE ? 0 : PERMISSION_EXECUTE);
+
+    char path[MAX_PATH + 1];
+    struct mapped_file file = {.path = path};
+    if (record.type == RECORD_MMAP2)
+        read_mmap2_details(&record, &file, &change.region);
+    copy_path(path, record.body);
+    file.executable = change.region.permissions & PERMISSION_EXECUTE;
+    return classify(perf, &file, &change, mode == MODE_KERNEL || change.pid == UNKNOWN_ID) &&
+           (change.region.file = recording_add_file(perf->recording, file)) &&
+           recording_add_change(perf->recording, change);
+}
+
+bool perf_read_ksymbol(struct perf_reader *perf, struct record record, struct origin origin) {
+    struct change change = {.moment = origin.moment, .kind = CHANGE_MAP, .pid = UNKNOWN_ID};
+    uint64_t start = read_u64(&record.body);
+    read_range(&change.region, start, read_u32(&record.body));
+    change.region.permissions = PERMISSION_READ | PERMISSION_EXECUTE;
+    bool removed = read_u32(&record.body) >> 16 & KSYMBOL_REMOVED;
+    char name[MAX_PATH + 1];
+    copy_path(name, record.body);
+    struct mapped_file file = {
+        .path = name, .kind = FILE_BPF, .executable = true, .anchor_address = change.region.end - start};
+    return (removed || (change.region.file = recording_add_file(perf->recording, file))) &&
+           recording_add_change(perf->recording, change);
+}
+
+static bool has_path(const void *object, const void *wanted) {
+    return strcmp(((const struct path_detail *)object)->path, wanted) == 0;
+}
+
+struct path_detail *perf_detail_of(struct perf_reader *perf, const char *path) {
+    uint64_t key = hash_text(path);
+    struct path_detail *detail = map_find(&perf->details_by_path, &key, has_path, path);
+    if (detail)
+        return detail;
+    detail = ARENA_NEW(&perf->recording->arena, struct path_detail);
+    if (!detail || !(detail->path = arena_text(&perf->recording->arena, path, MAX_PATH)))
+        return NULL;
+    return map_put(&perf->details_by_path, key, detail) ? detail : NULL;
+}
+
+bool perf_read_build_id(struct perf_reader *perf, struct record record) {
+    enum cpu_mode mode = record.misc & MISC_MODE;
+    read_i32(&record.body);
+    const uint8_t *bytes = read_bytes(&record.body, 24);
+    if (!bytes || mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
+        return true;
+    char path[MAX_PATH + 1];
+    copy_path(path, record.body);
+    bool is_vmlinux = mode == MODE_KERNEL && starts_with(path_base_name(path), "vmlinux");
+    struct path_detail *detail = perf_detail_of(perf, is_vmlinux ? kernel_name : path);
+    if (detail)
+        detail->build_id =
+            build_id_of(bytes, record.misc & MISC_BUILD_ID_SIZE ? bytes[MAX_BUILD_ID] : MAX_BUILD_ID);
+    return detail != NULL;
+}
+
+static bool is_64_bit(const struct recording *recording) {
+    return recording->machine != MACHINE_ARM && recording->machine != MACHINE_X86;
+}
+
+static bool attach_details(struct perf_reader *perf, struct mapped_file *file) {
+    struct recording *recording = perf->recording;
+    bool is_compat_vdso = file->kind == FILE_VDSO && file->anchor_address && is_64_bit(recording) &&
+                          recording->container == CONTAINER_PERF;
+    const struct path_detail *detail = perf_detail_of(perf, is_compat_vdso ? "[vdso32]" : file->path);
+    if (!detail)
+        return false;
+    if (!file->build_id.size)
+        file->build_id = detail->build_id;
+    file->embedded = detail->embedded;
+    file->embedded_is_protobuf = detail->embedded_is_protobuf;
+    char text[2 * MAX_BUILD_ID + 1];
+    build_id_format(&file->build_id, text);
+    return !*text || (file->build_id_text = arena_text(&recording->arena, text, sizeof text)) != NULL;
+}
+
+// Recorders that could not read the kernel's addresses map it from 0, and simpleperf's length means nothing.
+static void confine_kernel(const struct recording *recording, struct region *region) {
+    if (region->start == 0 || region->end == region->start || recording->container == CONTAINER_SIMPLEPERF)
+        region->end = UINT64_MAX;
+    if (region->start == 0 && is_64_bit(recording))
+        region->start = region->offset = (uint64_t)1 << 63;
+}
+
+bool perf_finish_mappings(struct perf_reader *perf) {
+    FOR_EACH (change, &perf->recording->changes)
+        if (change->kind == CHANGE_MAP && change->region.file && change->region.file->kind == FILE_KERNEL)
+            confine_kernel(perf->recording, &change->region);
+    FOR_EACH (file, &perf->recording->mapped_files)
+        if (!attach_details(perf, *file))
+            return false;
+    return true;
+}

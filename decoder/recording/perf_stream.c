@@ -1,0 +1,258 @@
+// Walks a stream of records: skips trace payloads, unpacks zstd, and notes where the samples are.
+#include "decoder/base/watch.h"
+#include "decoder/recording/perf.h"
+
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#define SAMPLE_BLOCK_SIZE (256 * KIB)
+#define MAX_READ_AHEAD (256 * KIB)
+#define MAX_RECORD_SIZE (256 * MIB)
+enum { MIN_READ_AHEAD = 1024, AUXTRACE_BODY_SIZE = 40, MAX_COMPRESSION_RATIO = 2000 };
+
+struct walk {
+    struct perf_reader *perf;
+    struct file *file;
+    uint64_t end;
+    byte_vector window;
+    uint64_t window_offset;
+    size_t read_ahead;
+    ZSTD_DCtx *records_unpacker, *payload_unpacker;
+    byte_vector unpacked;
+    uint64_t packed_total, unpacked_total;
+    struct file *unpacked_records;
+    bool damaged; // stops the walk; what came before stands
+};
+
+// Read-ahead grows while records follow each other and drops after a payload, whose bytes stay untouched.
+static const uint8_t *peek(struct walk *walk, uint64_t offset, size_t size) {
+    uint64_t window_end = walk->window_offset + walk->window.count;
+    if (offset + size > window_end) {
+        walk->read_ahead = offset > window_end ? MIN_READ_AHEAD : MIN(walk->read_ahead * 2, MAX_READ_AHEAD);
+        walk->window.count = 0;
+        walk->window_offset = offset;
+        if (!keep_going() ||
+            !file_read_onto(walk->file, offset, MIN(MAX(size, walk->read_ahead), walk->end - offset),
+                            &walk->window))
+            return NULL;
+        watch_progress((double)offset / (double)walk->end);
+    }
+    return walk->window.items + (offset - walk->window_offset);
+}
+
+static bool stop_at_damage(struct walk *walk) {
+    walk->damaged = true;
+    return perf_note_damage(walk->perf, walk->end - walk->perf->offset);
+}
+
+static bool add_sample(struct perf_reader *perf, const struct record *record, struct extent place) {
+    struct recording *recording = perf->recording;
+    struct sample_block *block =
+        recording->sample_blocks.count ? vector_last(&recording->sample_blocks) : NULL;
+    if (!block || block->bytes.file != place.file || block->bytes.size >= SAMPLE_BLOCK_SIZE ||
+        block->bytes.offset + block->bytes.size != place.offset) {
+        struct sample_block fresh = {place, perf->record_number, MOMENT_LAST, MOMENT_FIRST, 0, false};
+        if (!vector_push(&recording->sample_blocks, fresh))
+            return false;
+        block = vector_last(&recording->sample_blocks);
+    } else {
+        block->bytes.size += place.size;
+    }
+    recording->sample_count++;
+    block->sample_count++;
+
+    const struct event *event = event_of_record(recording, record);
+    uint64_t type = event ? event->sample_type : 0;
+    size_t before = 8 * (size_t)(!!(type & SAMPLE_IDENTIFIER) + !!(type & SAMPLE_IP) + !!(type & SAMPLE_TID));
+    if (!(type & SAMPLE_TIME) || record->body.left < before + 8) {
+        block->has_untimed = true;
+        return true;
+    }
+    int64_t time = (int64_t)load_u64(record->body.at + before);
+    block->earliest = MIN(block->earliest, time);
+    block->latest = MAX(block->latest, time);
+    if (time > 0) {
+        recording->earliest = MIN(recording->earliest, time);
+        recording->latest = MAX(recording->latest, time);
+    }
+    return true;
+}
+
+// Other records between samples stay part of the block, so that its records can be numbered.
+static bool take_record(struct perf_reader *perf, struct record record, struct extent place) {
+    perf->record_number++;
+    if (record.type == RECORD_SAMPLE)
+        return add_sample(perf, &record, place);
+    if (perf->recording->sample_blocks.count) {
+        struct extent *block = &vector_last(&perf->recording->sample_blocks)->bytes;
+        if (block->file == place.file && block->offset + block->size == place.offset &&
+            block->size + place.size < SAMPLE_BLOCK_SIZE)
+            block->size += place.size;
+    }
+    return perf_read_record(perf, record);
+}
+
+// Handles the whole records at the front of `unpacked`, and keeps them in a temporary file if any is a
+// sample.
+static bool take_unpacked_records(struct walk *walk) {
+    size_t used = 0;
+    bool has_samples = false;
+    uint64_t base = walk->unpacked_records ? walk->unpacked_records->size : 0;
+    while (walk->unpacked.count - used >= RECORD_HEADER_SIZE) {
+        struct record record = record_at(walk->unpacked.items + used);
+        if (record.size < RECORD_HEADER_SIZE || record.size > MAX_RECORD_SIZE) {
+            stop_at_damage(walk);
+            break;
+        }
+        if (record.size > walk->unpacked.count - used)
+            break;
+        has_samples |= record.type == RECORD_SAMPLE;
+        if (has_samples && !walk->unpacked_records &&
+            !(walk->unpacked_records = recording_keep(walk->perf->recording, file_temporary())))
+            return false;
+        if (!take_record(walk->perf, record,
+                         (struct extent){walk->unpacked_records, base + used, record.size}))
+            return false;
+        used += record.size;
+    }
+    if (walk->unpacked_records && !file_append(walk->unpacked_records, walk->unpacked.items, used))
+        return false;
+    walk->unpacked.count -= used;
+    memmove(walk->unpacked.items, walk->unpacked.items + used, walk->unpacked.count);
+    return !failed();
+}
+
+enum unpacking { UNPACK_MORE, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_FAILED };
+
+static enum unpacking unpack_some(struct walk *walk, ZSTD_DCtx **unpacker, ZSTD_inBuffer *input,
+                                  byte_vector *output) {
+    if (!*unpacker && !(*unpacker = ZSTD_createDCtx()))
+        fail_memory();
+    if (failed() || !keep_going() || !vector_reserve(output, 256 * KIB))
+        return UNPACK_FAILED;
+    ZSTD_outBuffer room = {output->items + output->count, 256 * KIB, 0};
+    size_t consumed = input->pos, status = ZSTD_decompressStream(*unpacker, &room, input);
+    output->count += room.pos;
+    walk->packed_total += input->pos - consumed;
+    walk->unpacked_total += room.pos;
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        fail_memory();
+    if (walk->unpacked_total > 64 * MIB + walk->packed_total * MAX_COMPRESSION_RATIO)
+        fail("%s unpacks to more than the limit of %d times its size", walk->perf->recording->path,
+             MAX_COMPRESSION_RATIO);
+    if (failed() || ZSTD_isError(status))
+        return failed() ? UNPACK_FAILED : UNPACK_DAMAGED;
+    return input->pos < input->size || room.pos == room.size ? UNPACK_MORE : UNPACK_DONE;
+}
+
+static bool take_compressed(struct walk *walk, struct record record) {
+    struct reader packed = record.body;
+    if (record.type == RECORD_COMPRESSED2)
+        packed = read_section(&record.body, read_u64(&record.body));
+    walk->perf->compressed = true;
+    ZSTD_inBuffer input = {packed.at, packed.left, 0};
+    enum unpacking state = packed.overrun ? UNPACK_DAMAGED : UNPACK_MORE;
+    while (state == UNPACK_MORE && !walk->damaged) {
+        state = unpack_some(walk, &walk->records_unpacker, &input, &walk->unpacked);
+        if (state == UNPACK_FAILED || (state != UNPACK_DAMAGED && !take_unpacked_records(walk)))
+            return false;
+    }
+    return state != UNPACK_DAMAGED || stop_at_damage(walk);
+}
+
+// simpleperf -z makes each payload a zstd frame, whose true size only unpacking reveals.
+static bool unpack_payload(struct walk *walk, struct extent *payload) {
+    struct extent packed = *payload;
+    struct file *spool = recording_spool(walk->perf->recording);
+    if (!spool)
+        return false;
+    *payload = (struct extent){spool, spool->size, 0};
+    if (walk->payload_unpacker)
+        ZSTD_DCtx_reset(walk->payload_unpacker, ZSTD_reset_session_only);
+    byte_vector output = {0};
+    enum unpacking state = UNPACK_DONE;
+    for (uint64_t done = 0; done < packed.size && state == UNPACK_DONE; done += MAX_READ_AHEAD) {
+        ZSTD_inBuffer input = {.size = MIN(packed.size - done, MAX_READ_AHEAD)};
+        input.src = peek(walk, packed.offset + done, input.size);
+        for (state = UNPACK_MORE; state == UNPACK_MORE; output.count = 0) {
+            state = unpack_some(walk, &walk->payload_unpacker, &input, &output);
+            if (!file_append(spool, output.items, output.count))
+                state = UNPACK_FAILED;
+        }
+    }
+    vector_free(&output);
+    payload->size = spool->size - payload->offset;
+    return !failed() && (state != UNPACK_DAMAGED || perf_note_damage(walk->perf, packed.size));
+}
+
+static bool is_packed_payload(struct walk *walk, struct extent payload) {
+    if (walk->perf->recording->container != CONTAINER_SIMPLEPERF || payload.size < 4)
+        return false;
+    const uint8_t *start = peek(walk, payload.offset, 4);
+    return start && load_u32(start) == ZSTD_MAGICNUMBER;
+}
+
+static bool take_payload(struct walk *walk, struct reader body, struct extent bytes) {
+    struct perf_reader *perf = walk->perf;
+    struct payload payload = {.bytes = bytes, .ring_offset = read_u64(&body)};
+    read_bytes(&body, 12); // reference and ring index
+    payload.tid = read_i32(&body);
+    payload.cpu = read_i32(&body);
+    payload.moment = perf->recording->timed ? perf->recording->latest : perf->record_number;
+    if (is_packed_payload(walk, bytes) && !unpack_payload(walk, &payload.bytes))
+        return false;
+    payload.ring_offset = MIN(payload.ring_offset, INT64_MAX);
+    return !failed() && vector_push(&perf->payloads, payload);
+}
+
+static bool note_cut(struct walk *walk, uint64_t offset, uint64_t missing) {
+    return recording_note(walk->perf->recording, NOTE_cut_short, offset, missing, "the last record");
+}
+
+// Handles the record at `*offset` and moves past it and whatever it carries.
+static bool step(struct walk *walk, uint64_t *offset) {
+    uint64_t start = walk->perf->offset = *offset, left = walk->end - start;
+    *offset = walk->end;
+    const uint8_t *bytes = left >= RECORD_HEADER_SIZE ? peek(walk, start, RECORD_HEADER_SIZE) : NULL;
+    if (!bytes)
+        return !failed() && note_cut(walk, start, RECORD_HEADER_SIZE - left);
+    size_t size = record_at(bytes).size;
+    if (size < RECORD_HEADER_SIZE || size > MAX_RECORD_SIZE)
+        return stop_at_damage(walk);
+    if (size > left)
+        return note_cut(walk, start, size - left);
+    if (!(bytes = peek(walk, start, size)))
+        return false;
+    struct record record = record_at(bytes);
+    *offset = start + size;
+
+    if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
+        return take_compressed(walk, record);
+    bool has_payload = record.type == RECORD_AUXTRACE && record.body.left >= AUXTRACE_BODY_SIZE;
+    // Old simpleperf counts tracing data within the record's own size.
+    if (!has_payload && !(record.type == RECORD_TRACING_DATA && size <= 16))
+        return take_record(walk->perf, record, (struct extent){walk->file, start, size});
+    uint64_t claimed = has_payload ? read_u64(&record.body) : read_u32(&record.body);
+    struct extent carried = {walk->file, *offset, MIN(claimed, left - size)};
+    *offset += carried.size;
+    return (carried.size == claimed || note_cut(walk, walk->end, claimed - carried.size)) &&
+           (!has_payload || take_payload(walk, record.body, carried));
+}
+
+bool perf_walk(struct perf_reader *perf, struct extent records) {
+    struct walk walk = {.perf = perf,
+                        .file = records.file,
+                        .end = records.offset + records.size,
+                        .window_offset = records.offset,
+                        .read_ahead = MIN_READ_AHEAD};
+    bool ok = true;
+    for (uint64_t offset = records.offset; ok && offset < walk.end && !walk.damaged;)
+        ok = step(&walk, &offset);
+    if (ok && walk.unpacked.count && !walk.damaged)
+        ok = note_cut(&walk, walk.end, 0);
+    ZSTD_freeDCtx(walk.records_unpacker);
+    ZSTD_freeDCtx(walk.payload_unpacker);
+    vector_free(&walk.window);
+    vector_free(&walk.unpacked);
+    return ok;
+}

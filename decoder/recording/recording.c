@@ -1,0 +1,138 @@
+#include "decoder/recording/builder.h"
+
+#include <stdio.h>
+
+struct file *recording_keep(struct recording *recording, struct file *file) {
+    if (file && vector_push(&recording->files, file))
+        return file;
+    file_close(file);
+    return NULL;
+}
+
+struct file *recording_spool(struct recording *recording) {
+    if (!recording->spool)
+        recording->spool = recording_keep(recording, file_temporary());
+    return recording->spool;
+}
+
+bool recording_add_fact(struct recording *recording, const char *key, const char *value) {
+    return key && value && (!*value || vector_push(&recording->facts, (struct fact){key, value}));
+}
+
+const char *recording_fact(const struct recording *recording, const char *key) {
+    FOR_EACH (fact, &recording->facts)
+        if (strcmp(fact->key, key) == 0)
+            return fact->value;
+    return NULL;
+}
+
+bool recording_note(struct recording *recording, enum note_kind kind, uint64_t offset, uint64_t amount,
+                    const char *subject) {
+    return notes_add(&recording->notes, (struct note){kind, UNKNOWN_ID, offset, amount, subject});
+}
+
+struct cpu *recording_add_cpu(struct recording *recording, int64_t number) {
+    if (number < 0 || number >= MAX_CPUS)
+        return NULL;
+    const struct cpu unknown = {.socket = UNKNOWN_ID, .core = UNKNOWN_ID, .numa_node = UNKNOWN_ID};
+    while (recording->cpus.count <= (size_t)number)
+        if (!vector_push(&recording->cpus, unknown))
+            return NULL;
+    recording->cpus.items[number].listed = true;
+    return &recording->cpus.items[number];
+}
+
+const struct cpu *recording_cpu(const struct recording *recording, int32_t number) {
+    return number >= 0 && (size_t)number < recording->cpus.count ? &recording->cpus.items[number] : NULL;
+}
+
+static bool is_same_file(const void *object, const void *wanted) {
+    const struct mapped_file *a = object, *b = wanted;
+    return a->kind == b->kind && a->pid == b->pid && a->anchor_address == b->anchor_address &&
+           strcmp(a->path, b->path) == 0 && memcmp(&a->build_id, &b->build_id, sizeof a->build_id) == 0;
+}
+
+struct mapped_file *recording_add_file(struct recording *recording, struct mapped_file wanted) {
+    uint64_t key = hash_mix(hash_text(wanted.path), (uint32_t)wanted.pid ^ wanted.anchor_address);
+    key = hash_bytes(key, &wanted.build_id, sizeof wanted.build_id);
+    struct mapped_file *file = map_find(&recording->mapped_file_by_key, &key, is_same_file, &wanted);
+    if (file) {
+        file->executable |= wanted.executable;
+        return file;
+    }
+    file = ARENA_NEW(&recording->arena, struct mapped_file);
+    if (!file)
+        return NULL;
+    *file = wanted;
+    file->recording = recording;
+    file->path = arena_text(&recording->arena, wanted.path, SIZE_MAX);
+    bool ok = file->path && map_put(&recording->mapped_file_by_key, key, file) &&
+              vector_push(&recording->mapped_files, file);
+    return ok ? file : NULL;
+}
+
+bool recording_add_change(struct recording *recording, struct change change) {
+    change.order = (uint32_t)recording->changes.count;
+    return vector_push(&recording->changes, change);
+}
+
+const struct event *recording_aux_event(const struct recording *recording) {
+    FOR_EACH (event, &recording->events)
+        if (recording->aux_kind != AUX_NONE && (*event)->type == recording->aux_pmu)
+            return *event;
+    return NULL;
+}
+
+bool recording_spans(const struct recording *recording, int64_t time) {
+    const int64_t slack = 1000000000; // tracing can start a while before the first timed record
+    return recording->earliest <= recording->latest && time <= recording->latest &&
+           time >= recording->earliest - slack;
+}
+
+bool recording_is_current(const struct recording *recording) {
+    FOR_EACH (file, &recording->files)
+        if (!file_is_current(*file))
+            return false;
+    return true;
+}
+
+const char *machine_name(enum machine machine) {
+    static const char *const names[] = {NULL, "arm", "arm64", "x86", "x86_64"};
+    return names[machine];
+}
+
+const char *container_name(enum container container) {
+    static const char *const names[] = {"perf", "simpleperf", "snapshot", "raw"};
+    return names[container];
+}
+
+void build_id_format(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]) {
+    text[0] = 0;
+    for (size_t i = 0; i < id->size; i++)
+        snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
+}
+
+void recording_close(struct recording *recording) {
+    if (!recording)
+        return;
+    FOR_EACH (file, &recording->files)
+        file_close(*file);
+    vector_free(&recording->files);
+    vector_free(&recording->facts);
+    vector_free(&recording->cpus);
+    vector_free(&recording->events);
+    vector_free(&recording->mapped_files);
+    vector_free(&recording->changes);
+    vector_free(&recording->switches);
+    vector_free(&recording->pokes);
+    vector_free(&recording->sample_blocks);
+    vector_free(&recording->fragments);
+    vector_free(&recording->units);
+    vector_free(&recording->buffer_names);
+    map_free(&recording->event_by_id);
+    map_free(&recording->mapped_file_by_key);
+    map_free(&recording->deferred_chains);
+    notes_free(&recording->notes);
+    arena_free(&recording->arena);
+    free(recording);
+}

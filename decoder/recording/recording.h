@@ -1,0 +1,215 @@
+// One recording as its record headers describe it: events, side-band records and where the trace lies.
+// Immutable once opened.
+#pragma once
+
+#include "decoder/base/file.h"
+#include "decoder/base/notes.h"
+#include "decoder/base/options.h"
+
+// A moment orders things within a recording: nanoseconds where records carry times, else the record's number.
+#define MOMENT_FIRST INT64_MIN
+#define MOMENT_LAST INT64_MAX
+
+enum { UNKNOWN_ID = -1, MAX_CPUS = 8192, MAX_BUILD_ID = 20 };
+
+enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
+enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };
+enum aux_kind { AUX_NONE, AUX_ETM, AUX_SPE, AUX_UNSUPPORTED };
+
+struct extent {
+    struct file *file;
+    uint64_t offset, size;
+};
+
+struct build_id {
+    uint8_t size; // 0 when unknown
+    uint8_t bytes[MAX_BUILD_ID];
+};
+
+struct event {
+    const char *name;
+    uint32_t type;
+    int32_t clock_id;
+    uint64_t config, config1, config2, period, flags;
+    uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
+};
+
+enum file_kind { FILE_USER, FILE_KERNEL, FILE_MODULE, FILE_VDSO, FILE_JIT, FILE_BPF, FILE_DUMP, FILE_NONE };
+
+// What mappings map. Mappings of the same thing share one.
+struct mapped_file {
+    const char *path;
+    enum file_kind kind;
+    struct build_id build_id;
+    const char *build_id_text;
+    int32_t pid;               // FILE_JIT: whose code it is
+    const char *anchor_symbol; // FILE_KERNEL: the symbol by which KASLR is undone
+    // FILE_KERNEL: that symbol's run-time address. FILE_MODULE: its load address. FILE_BPF: its size.
+    // FILE_VDSO: 1 for a 32-bit process. An APK: the offset that tells its libraries apart.
+    uint64_t anchor_address;
+    struct file *dump;      // FILE_DUMP
+    struct extent embedded; // simpleperf's symbols for this file
+    bool embedded_is_protobuf, executable;
+    const struct recording *recording;
+    struct binary *binary; // set by the symbols layer
+};
+
+enum { PERMISSION_READ = 1, PERMISSION_WRITE = 2, PERMISSION_EXECUTE = 4, PERMISSION_SHARED = 8 };
+
+struct region {
+    uint64_t start, end, offset;
+    struct mapped_file *file; // NULL unmaps
+    uint8_t permissions;
+    uint16_t memory_spaces; // snapshots: a set of enum memory_space
+};
+
+// The low bit of a security state's three is EL0 and EL1; Root has only EL3.
+enum memory_space { SPACE_SECURE = 1, SPACE_NONSECURE = 1 << 3, SPACE_REALM = 1 << 6, SPACE_ROOT = 1 << 9 };
+enum { SPACE_ANY = 0xfff };
+
+enum change_kind { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXISTING_TASK, CHANGE_EXIT };
+
+// A side-band record. The kernel's mappings have pid -1; a snapshot's have the core's number.
+struct change {
+    int64_t moment;
+    uint32_t order;
+    enum change_kind kind;
+    int32_t pid, tid;
+    union {
+        struct region region;
+        const char *name;
+        struct {
+            int32_t pid, tid;
+        } parent;
+    };
+};
+
+enum switch_kind { SWITCH_IN, SWITCH_OUT, SWITCH_TRACE_START };
+
+struct task_switch {
+    int64_t moment;
+    int32_t cpu, pid, tid, other_pid, other_tid;
+    uint8_t kind;
+    bool preempted;
+};
+
+struct text_poke {
+    int64_t moment;
+    uint64_t address;
+    uint16_t old_size, new_size;
+    const uint8_t *old_bytes, *new_bytes;
+};
+
+// Consecutive records among which are samples.
+struct sample_block {
+    struct extent bytes;
+    int64_t first_record, earliest, latest;
+    size_t sample_count;
+    bool has_untimed;
+};
+
+// Trace that decodes independently of all other.
+struct fragment {
+    struct extent bytes;
+    int32_t cpu, tid;     // of its ring or AUX record
+    int64_t since, until; // it was traced within these moments
+    uint32_t order, buffer;
+    bool raw, lost_before, lost_after, wrapped;
+};
+
+enum protocol { PROTOCOL_ETM4, PROTOCOL_ETE, PROTOCOL_ETM3, PROTOCOL_PTM };
+
+struct trace_unit {
+    enum protocol protocol;
+    char profile; // 'A', 'R' or 'M'
+    // For ETMv3 and PTM: ETMCR in `config`, ETMIDR in `idr1` and ETMCCER in `idr2`.
+    uint32_t config, idr0, idr1, idr2, idr8, devarch;
+    int32_t cpu;
+    uint8_t trace_id; // 0 when the unit has no trace
+    uint32_t sink;    // in a snapshot, the buffer's index
+    bool virtual_timestamps;
+};
+
+struct cpu {
+    bool listed;
+    const char *core_name;
+    uint32_t midr;
+    int32_t socket, core, numa_node;
+    uint64_t spe_events; // the event bits that its SPE unit can filter on, or 0
+};
+
+struct time_conversion {
+    bool known, short_counter;
+    uint64_t shift, multiplier, zero, cycles, mask;
+};
+
+struct fact {
+    const char *key, *value;
+};
+
+struct recording {
+    const char *path, *directory; // as the user gave it; absolute
+    enum container container;
+    enum machine machine;
+    struct arena arena;
+    VECTOR(struct file *) files;
+    struct file *spool; // what had to be unpacked
+    VECTOR(struct fact) facts;
+    struct notes notes;
+    VECTOR(struct cpu) cpus;
+    uint32_t first_midr;
+
+    VECTOR(struct event *) events;
+    struct map event_by_id;
+    bool timed;
+    int64_t earliest, latest;
+    struct time_conversion time_conversion;
+    bool has_wall_clock;
+    int64_t wall_clock_offset;
+
+    VECTOR(struct mapped_file *) mapped_files;
+    struct map mapped_file_by_key;
+    VECTOR(struct change) changes;
+    VECTOR(struct task_switch) switches; // by CPU, then moment
+    VECTOR(struct text_poke) pokes;      // by moment
+    struct map deferred_chains;          // by cookie: a count, then as many addresses
+    struct extent embedded_kallsyms;
+    const char *kcore_directory;
+
+    VECTOR(struct sample_block) sample_blocks;
+    uint64_t sample_count, mmap_count;
+
+    enum aux_kind aux_kind;
+    const char *unsupported_trace;
+    uint32_t aux_pmu;
+    bool per_thread;
+    VECTOR(struct fragment) fragments; // in the order in which they were traced
+    VECTOR(struct trace_unit) units;
+    VECTOR(const char *) buffer_names;
+};
+
+// Recognises the input by its content.
+struct recording *recording_open(const char *path, const struct options *options);
+void recording_close(struct recording *recording);
+bool recording_is_current(const struct recording *recording);
+
+const char *recording_fact(const struct recording *recording, const char *key);
+const struct cpu *recording_cpu(const struct recording *recording, int32_t number);
+// The event that produced the AUX trace, if any.
+const struct event *recording_aux_event(const struct recording *recording);
+// Whether a converted trace timestamp can be on the same clock as the side-band records.
+bool recording_spans(const struct recording *recording, int64_t time);
+const char *machine_name(enum machine machine);
+const char *container_name(enum container container);
+const char *memory_space_name(uint16_t spaces);
+void build_id_format(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]);
+
+// Never the smallest or largest integer, which stand for open bounds.
+static inline int64_t counter_to_ns(const struct time_conversion *conversion, uint64_t counter) {
+    if (conversion->short_counter)
+        counter = conversion->cycles + ((counter - conversion->cycles) & conversion->mask);
+    uint64_t high = counter >> conversion->shift, low = counter - (high << conversion->shift);
+    int64_t time = (int64_t)(conversion->zero + high * conversion->multiplier +
+                             ((low * conversion->multiplier) >> conversion->shift));
+    return MIN(MAX(time, MOMENT_FIRST + 1), MOMENT_LAST - 1);
+}

@@ -1,0 +1,93 @@
+// The words for the numbers in a sample.
+#include "decoder/sample/sample.h"
+
+enum { ARM_SP = 13, ARM_PC = 15, ARM64_SP = 31, ARM64_PC = 32, X86_SP = 7, X86_R8 = 16, X86_XMM0 = 32 };
+
+// clang-format off
+static const char *const arm[64] = {
+    "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "fp", "ip", "sp", "lr", "pc"};
+
+static const char *const arm64[64] = {
+    "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15",
+    "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29",
+    "lr", "sp", "pc", [46] = "vg"};
+
+#define XMM(n) "xmm" #n "_low", "xmm" #n "_high"
+static const char *const x86[64] = {
+    "ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "flags", "cs", "ss", "ds", "es", "fs", "gs",
+    "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+    [X86_XMM0] = XMM(0), XMM(1), XMM(2), XMM(3), XMM(4), XMM(5), XMM(6), XMM(7),
+    XMM(8), XMM(9), XMM(10), XMM(11), XMM(12), XMM(13), XMM(14), XMM(15)};
+
+static const char *const branch_types[16] = {
+    NULL, "conditional", "jump", "indirect_jump", "call", "indirect_call", "return", "syscall", "sysret",
+    "conditional_call", "conditional_return", "exception_return", "irq", "system_error", "no_transaction"};
+
+static const char *const extended_branch_types[16] = {
+    "alignment_fault", "data_fault", "instruction_fault", "fiq", "debug_halt", "debug_exit",
+    "instruction_debug", "data_debug"};
+
+static const char *const levels_by_number[16] = {
+    NULL, "l1d", "l2", "l3", "l4", [8] = "uncached", "cxl", "io", "cache", "fill_buffer", "dram", "pmem"};
+
+static const char *const levels_by_flag[] = {
+    "l1d", "fill_buffer", "l2", "l3", "dram", "remote_dram", "remote_dram", "remote_cache", "remote_cache",
+    "io", "uncached"};
+// clang-format on
+
+const char *register_name(enum machine machine, uint64_t abi, unsigned number) {
+    switch (machine) {
+    case MACHINE_ARM: return arm[number];
+    case MACHINE_ARM64: // a 32-bit process has its pc in the 64-bit slot
+        return abi != ABI_32        ? arm64[number]
+               : number == ARM64_PC ? "pc"
+               : number == ARM_PC   ? NULL
+                                    : arm[number];
+    case MACHINE_X86:
+    case MACHINE_X86_64: return abi == ABI_32 && number >= X86_R8 && number < X86_XMM0 ? NULL : x86[number];
+    default: return NULL;
+    }
+}
+
+// The registers at the interrupt go with the sample's pc; the user's do so only in user mode, but may be all
+// there is.
+bool sample_stack_pointer(const struct sample_batch *batch, const struct sample *sample, uint64_t *value) {
+    enum machine machine = batch->batch.stream->input->recording->machine;
+    for (int set = REGISTERS_INTERRUPT; set >= REGISTERS_USER && machine != MACHINE_UNKNOWN; set--) {
+        const uint8_t *registers = batch->bytes.items + sample->registers[set];
+        uint64_t mask =
+            set == REGISTERS_USER ? sample->event->user_registers : sample->event->interrupt_registers;
+        bool is_arm32 = machine == MACHINE_ARM || (machine == MACHINE_ARM64 && load_u64(registers) == ABI_32);
+        unsigned number = is_arm32 ? ARM_SP : machine == MACHINE_ARM64 ? ARM64_SP : X86_SP;
+        if (sample->registers[set] && mask >> number & 1) {
+            *value =
+                load_u64(registers + 8 + 8 * (size_t)__builtin_popcountll(mask & ((1ULL << number) - 1)));
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *cpu_mode_name(enum cpu_mode mode) {
+    static const char *const names[8] = {NULL, "kernel", "user", "hypervisor", "guest_kernel", "guest_user"};
+    return names[mode];
+}
+
+const char *branch_type_name(uint64_t flags) {
+    uint64_t type = bits_of(flags, 23, 20);
+    return type == 15 ? extended_branch_types[bits_of(flags, 29, 26)] : branch_types[type];
+}
+
+// Where the data was found. A level that is only known to have missed is not that.
+const char *memory_level_name(uint64_t data_source) {
+    enum { LEVEL_MISS = 4, NUMBER_ANY_CACHE = 11, NUMBER_DRAM = 13 };
+    uint64_t flags = bits_of(data_source, 18, 5), number = bits_of(data_source, 36, 33);
+    const char *name = levels_by_number[number];
+    if (flags & LEVEL_MISS)
+        return NULL;
+    if (name && bits_of(data_source, 37, 37))
+        return number == NUMBER_DRAM                       ? "remote_dram"
+               : number <= 4 || number == NUMBER_ANY_CACHE ? "remote_cache"
+                                                           : name;
+    return name || !(flags >> 3) ? name : levels_by_flag[__builtin_ctzll(flags >> 3)];
+}

@@ -1,0 +1,185 @@
+#include "decoder/sample/sample.h"
+
+struct parse {
+    struct reader body;
+    const uint8_t *base;
+    uint64_t type;
+};
+
+static uint64_t field(struct parse *parse, uint64_t bit) {
+    return parse->type & bit ? read_u64(&parse->body) : 0;
+}
+
+static uint32_t here(const struct parse *parse) {
+    return (uint32_t)(parse->body.at - parse->base);
+}
+
+static uint32_t skip_counters(struct parse *parse, uint64_t format) {
+    uint32_t start = here(parse);
+    uint64_t count = format & FORMAT_GROUP ? read_u64(&parse->body) : 1;
+    read_array(&parse->body, (uint64_t)__builtin_popcountll(format & (FORMAT_ENABLED | FORMAT_RUNNING)), 8);
+    read_array(&parse->body, count, 8 + 8 * (size_t)__builtin_popcountll(format & (FORMAT_ID | FORMAT_LOST)));
+    return start;
+}
+
+static uint32_t skip_list(struct parse *parse, size_t extra, size_t item_size) {
+    uint32_t start = here(parse);
+    uint64_t count = read_u64(&parse->body);
+    read_bytes(&parse->body, extra);
+    read_array(&parse->body, count, item_size);
+    return start;
+}
+
+static uint32_t skip_registers(struct parse *parse, uint64_t bit, uint64_t mask) {
+    uint32_t start = here(parse);
+    return field(parse, bit) && read_array(&parse->body, (uint64_t)__builtin_popcountll(mask), 8) ? start : 0;
+}
+
+static void parse_lists(struct parse *parse, struct sample *sample) {
+    const struct event *event = sample->event;
+    if (parse->type & SAMPLE_READ)
+        sample->counters = skip_counters(parse, event->read_format);
+    if (parse->type & SAMPLE_CALLCHAIN)
+        sample->frames = skip_list(parse, 0, 8);
+    if (parse->type & SAMPLE_RAW)
+        read_bytes(&parse->body, read_u32(&parse->body));
+    if (parse->type & SAMPLE_BRANCH_STACK)
+        sample->branches =
+            skip_list(parse, event->branch_sample_type & BRANCH_HARDWARE_INDEX ? 8 : 0,
+                      BRANCH_ENTRY_SIZE + (event->branch_sample_type & BRANCH_COUNTERS ? 8 : 0));
+    sample->registers[REGISTERS_USER] = skip_registers(parse, SAMPLE_USER_REGISTERS, event->user_registers);
+    uint64_t stack_size = field(parse, SAMPLE_USER_STACK);
+    if (stack_size && read_bytes(&parse->body, stack_size))
+        read_u64(&parse->body);
+}
+
+static bool parse_sample(struct parse *parse, struct sample *sample) {
+    const struct event *event = sample->event;
+    field(parse, SAMPLE_IDENTIFIER);
+    sample->pc = field(parse, SAMPLE_IP);
+    uint64_t task = parse->type & SAMPLE_TID ? read_u64(&parse->body) : UINT64_MAX;
+    sample->who.pid = (int32_t)task;
+    sample->who.tid = (int32_t)(task >> 32);
+    sample->time = (int64_t)field(parse, SAMPLE_TIME);
+    sample->address = field(parse, SAMPLE_ADDRESS);
+    field(parse, SAMPLE_ID);
+    field(parse, SAMPLE_STREAM_ID);
+    sample->who.cpu = parse->type & SAMPLE_CPU ? (int32_t)read_u64(&parse->body) : UNKNOWN_ID;
+    sample->period = parse->type & SAMPLE_PERIOD ? read_u64(&parse->body) : event->period;
+    parse_lists(parse, sample);
+    sample->weight = field(parse, SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT);
+    sample->data_source = field(parse, SAMPLE_DATA_SOURCE);
+    field(parse, SAMPLE_TRANSACTION);
+    sample->registers[REGISTERS_INTERRUPT] =
+        skip_registers(parse, SAMPLE_INTERRUPT_REGISTERS, event->interrupt_registers);
+    sample->physical_address = field(parse, SAMPLE_PHYSICAL_ADDRESS);
+    return !parse->body.overrun;
+}
+
+// A host kernel may run at EL1 or EL2, and a sample does not say which.
+static void identify(const struct stream *stream, struct sample *sample) {
+    sample->who = who_at(stream, sample->who.cpu, sample->who.pid, sample->who.tid, sample->moment, NULL);
+    sample->who.stream_number = sample->who.cpu;
+    enum machine machine = stream->input->recording->machine;
+    bool is_arm = machine == MACHINE_ARM || machine == MACHINE_ARM64;
+    if (is_arm && (sample->mode == MODE_USER || sample->mode == MODE_GUEST_USER))
+        sample->who.el = 0;
+}
+
+static bool add_sample(struct sample_batch *batch, const struct sample_block *block, const uint8_t *at,
+                       int64_t number) {
+    const struct recording *recording = batch->batch.stream->input->recording;
+    struct record record = record_at(at);
+    struct sample sample = {.event = event_of_record(recording, &record), .mode = record.misc & MISC_MODE};
+    sample.offset = (uint32_t)(at - batch->bytes.items);
+    struct parse parse = {record.body, batch->bytes.items, sample.event ? sample.event->sample_type : 0};
+    if (!sample.event || !parse_sample(&parse, &sample))
+        return notes_add(&batch->batch.notes,
+                         (struct note){NOTE_damaged_record, UNKNOWN_ID, block->bytes.offset + sample.offset,
+                                       record.size, "sample"});
+    sample.moment = !recording->timed                  ? number
+                    : sample_has(&sample, SAMPLE_TIME) ? sample.time
+                                                       : recording->latest;
+    identify(batch->batch.stream, &sample);
+    return vector_push(&batch->samples, sample);
+}
+
+static bool read_samples(struct sample_batch *batch, const struct sample_block *block) {
+    struct recycler *recycler = batch->batch.stream->input->recycler;
+    if (!vector_borrow(recycler, &batch->bytes, block->bytes.size + 1) ||
+        !vector_borrow(recycler, &batch->samples, block->sample_count) ||
+        !file_read_onto(block->bytes.file, block->bytes.offset, block->bytes.size, &batch->bytes))
+        return false;
+    int64_t number = block->first_record;
+    for (struct reader reader = reader_of(batch->bytes.items, batch->bytes.count);
+         reader.left >= RECORD_HEADER_SIZE; number++) {
+        struct record record = record_at(reader.at);
+        const uint8_t *at = read_bytes(&reader, MAX(record.size, RECORD_HEADER_SIZE));
+        if (at && record.type == RECORD_SAMPLE && !add_sample(batch, block, at, number))
+            return false;
+    }
+    return true;
+}
+
+static void destroy(struct batch *base) {
+    struct sample_batch *batch = (struct sample_batch *)base;
+    vector_return(base->stream->input->recycler, &batch->bytes);
+    vector_return(base->stream->input->recycler, &batch->samples);
+    vector_return(base->stream->input->recycler, &batch->parts);
+}
+
+static struct batch *decode(const struct stream *stream, size_t piece, unsigned wants) {
+    struct sample_batch *batch = batch_new(sizeof *batch, stream, piece, destroy);
+    if (!batch)
+        return NULL;
+    enum wants kind = wants & WANT_ROW_KIND;
+    if (read_samples(batch, &stream->input->recording->sample_blocks.items[piece]) && kind != WANT_RECORDS)
+        sample_add_parts(batch, kind);
+    batch->batch.count = kind == WANT_RECORDS ? batch->samples.count : batch->parts.count;
+    batch->batch.bytes +=
+        vector_bytes(&batch->bytes) + vector_bytes(&batch->samples) + vector_bytes(&batch->parts);
+    return batch_finish(&batch->batch);
+}
+
+struct place sample_place(struct sample_batch *batch, const struct sample *sample, uint64_t address,
+                          enum cpu_mode mode) {
+    if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER || mode == MODE_HYPERVISOR)
+        return (struct place){NULL, address, true};
+    return place_at(&batch->mappings, &sample->who, address, (struct window){sample->moment, sample->moment});
+}
+
+// An event that happened to take no sample gives an empty table, not an error.
+static bool is_in(const struct recording *recording) {
+    FOR_EACH (event, &recording->events)
+        if (recording->aux_kind == AUX_NONE && !starts_with((*event)->name, "dummy"))
+            return true;
+    return recording->sample_count > 0;
+}
+
+static bool plan(struct input *input) {
+    struct stream stream = {input, UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID,
+                            .piece_count = input->recording->sample_blocks.count};
+    return !stream.piece_count || vector_push(&input->streams[SOURCE_SAMPLES], stream);
+}
+
+static bool is_in_time_order(const struct stream *stream) {
+    (void)stream;
+    return false;
+}
+
+static bool time_span(const struct stream *stream, size_t piece, struct window *span) {
+    const struct sample_block *block = &stream->input->recording->sample_blocks.items[piece];
+    *span = (struct window){block->has_untimed ? MOMENT_FIRST : block->earliest, block->latest};
+    return true;
+}
+
+const struct source sample_source = {
+    .kind = SOURCE_SAMPLES,
+    .name = "ordinary samples",
+    .how_to_record = "perf record -e cycles -- COMMAND",
+    .is_in = is_in,
+    .plan = plan,
+    .is_in_time_order = is_in_time_order,
+    .time_span = time_span,
+    .decode = decode,
+};

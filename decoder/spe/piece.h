@@ -1,0 +1,33 @@
+// The inside of the SPE source: cutting a stream into pieces, parsing one, and timing its records.
+#pragma once
+
+#include "decoder/spe/spe.h"
+
+#define SPE_PIECE_SIZE (256 * KIB)
+
+// Holds the records from about `start` to about `end`, counted from the fragment's first byte.
+struct spe_piece {
+    const struct fragment *fragment;
+    uint64_t start, end;
+};
+
+struct spe_stream {
+    VECTOR(struct spe_piece) pieces;
+    const struct stream *stream;
+    struct once clock_checked, spans_found;
+    bool has_clock, in_time_order;
+    struct window *spans;
+};
+
+// boundaries.c: loads the piece's bytes, from a record's start to a record's end. `limit` asks for only
+// about that many.
+bool spe_load(struct spe_batch *batch, const struct spe_piece *piece, size_t limit);
+
+// records.c: a batch of packets, or of records that have no times or threads yet.
+struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size_t limit, enum wants kind);
+
+// times.c
+bool spe_set_times(struct spe_batch *batch);
+bool spe_keep_time_order(struct spe_batch *batch);
+bool spe_is_in_time_order(const struct stream *stream);
+bool spe_time_span(const struct stream *stream, size_t piece, struct window *span);

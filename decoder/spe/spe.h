@@ -1,0 +1,95 @@
+// Arm's Statistical Profiling Extension: one record per sampled operation.
+#pragma once
+
+#include "decoder/recording/cores.h"
+#include "decoder/spe/packets.h"
+#include "decoder/stream/stream.h"
+
+extern const struct source spe_source;
+
+enum spe_address {
+    ADDRESS_PC,
+    ADDRESS_TARGET,
+    ADDRESS_DATA,
+    ADDRESS_PHYSICAL,
+    ADDRESS_PREVIOUS_TARGET,
+    ADDRESS_COUNT
+};
+enum spe_counter {
+    COUNTER_TOTAL,
+    COUNTER_ISSUE,
+    COUNTER_TRANSLATION,
+    COUNTER_ALTERNATE_ISSUE,
+    COUNTER_COUNT
+};
+
+// Bits of `present`. Addresses, counters and contexts take one each, by index.
+enum {
+    HAS_ADDRESS = 1 << 0,
+    HAS_COUNTER = HAS_ADDRESS << ADDRESS_COUNT,
+    HAS_CONTEXT = HAS_COUNTER << COUNTER_COUNT,
+    HAS_TIMESTAMP = HAS_CONTEXT << 2,
+    HAS_EVENTS = HAS_TIMESTAMP << 1,
+    HAS_SOURCE = HAS_EVENTS << 1,
+    HAS_OPERATION = HAS_SOURCE << 1,
+    HAS_EXTRAS = HAS_OPERATION << 1,
+    HAS_TIME = HAS_EXTRAS << 1,
+    HAS_ESTIMATED_TIME = HAS_TIME << 1,
+    HAS_CONTEXT_EL2_LAST = HAS_ESTIMATED_TIME << 1,
+};
+
+// Fields that `present` does not list are not initialised.
+struct spe_record {
+    uint64_t addresses[ADDRESS_COUNT]; // as sent, with their top bytes
+    uint64_t timestamp, events;
+    int64_t time;
+    uint32_t contexts[2];
+    uint16_t counters[COUNTER_COUNT];
+    uint32_t present, who;
+    uint16_t source;
+    uint8_t operation_class, subclass;
+};
+
+// An implementation-defined address or counter.
+struct spe_extra {
+    uint32_t record;
+    struct spe_packet packet;
+};
+
+struct spe_batch {
+    struct batch batch;
+    const struct fragment *fragment;
+    const struct core_model *core;
+    uint64_t unreported_events;
+    byte_vector bytes;
+    uint64_t file_offset; // of `bytes`
+    VECTOR(struct spe_record) records;
+    VECTOR(struct spe_extra) extras;
+    VECTOR(struct who) whos;
+    VECTOR(uint32_t) packet_offsets; // WANT_PACKETS; one more marks the end
+    struct mapping_cache mappings;
+};
+
+// Copying bit 55 upward restores user and kernel addresses alike, and drops the tag.
+static inline uint64_t spe_virtual_address(uint64_t payload) {
+    return (uint64_t)sign_extend(payload, 56);
+}
+
+// By the record's own timestamp, so that threads and mappings do not depend on whether a query reads times.
+static inline struct window spe_window(const struct spe_batch *batch, const struct spe_record *record) {
+    const struct recording *recording = batch->batch.stream->input->recording;
+    if (!(record->present & HAS_TIME) || !recording->timed)
+        return (struct window){batch->fragment->since, batch->fragment->until};
+    int64_t time = record->present & HAS_ESTIMATED_TIME
+                       ? counter_to_ns(&recording->time_conversion, record->timestamp)
+                       : record->time;
+    return (struct window){time, time};
+}
+
+static inline struct place spe_place(struct spe_batch *batch, const struct spe_record *record,
+                                     enum spe_address which) {
+    if (!(record->present & (uint32_t)HAS_ADDRESS << which))
+        return (struct place){0};
+    return place_at(&batch->mappings, &batch->whos.items[record->who],
+                    spe_virtual_address(record->addresses[which]), spe_window(batch, record));
+}

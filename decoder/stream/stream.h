@@ -1,0 +1,133 @@
+// What all kinds of trace have in common: a recording holds streams, a stream is a row of pieces that decode
+// independently, and a decoded piece is a batch of rows.
+#pragma once
+
+#include "decoder/base/recycler.h"
+#include "decoder/symbols/place.h"
+
+enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_COUNT };
+
+// Every piece has a slot number that no other trace on the connection uses. An id is the slot, then a
+// position within the piece.
+enum { SLOT_SHIFT = 32 };
+
+struct stream {
+    struct input *input;
+    int32_t number, cpu, tid; // UNKNOWN_ID where rows differ or it is not known
+    const char *buffer;
+    uint64_t first_slot;
+    size_t piece_count;
+    void *detail;
+};
+
+// One recording of a trace, with all that is worked out from it.
+struct input {
+    struct recording *recording;
+    struct processes processes;
+    const struct options *options;
+    struct recycler *recycler;
+    uint64_t first_slot, slot_count;
+    VECTOR(struct stream) streams[SOURCE_COUNT];
+    struct etm_layout *etm;
+    // Filled in when first asked for, on the caller's thread.
+    VECTOR(struct fact) facts;
+    struct notes diagnosis;
+    bool has_facts, has_diagnosis;
+};
+
+struct who {
+    const struct stream *stream;
+    int32_t stream_number, cpu, pid, tid, el; // UNKNOWN_ID when not known
+    const char *comm;
+    struct space *space;
+};
+
+// Only one thread uses a batch at a time, so reading a row may update the batch's caches.
+struct batch {
+    const struct stream *stream;
+    size_t piece, count, bytes;
+    int64_t first_rowid; // of a batch that is no piece of a stream
+    struct notes notes;
+    byte_vector scratch; // for a value that is made when it is read
+    void (*destroy)(struct batch *batch);
+};
+
+// What a row is, and which costly parts of it are needed.
+enum wants {
+    WANT_RECORDS = 0, // the source's main rows: branches, SPE records or samples
+    WANT_RANGES,
+    WANT_INSTRUCTIONS,
+    WANT_PACKETS,
+    WANT_FRAMES,
+    WANT_BRANCH_STACKS,
+    WANT_REGISTERS,
+    WANT_COUNTERS,
+    WANT_ROW_KIND = 0xff,
+    WANT_TIME = 1 << 8,
+    WANT_NOTES = 1 << 9,
+    WANT_TO_KEEP = 1 << 10, // the batch will be cached, so it should be compact
+};
+
+// Where a piece lies and what it holds, short of decoding it.
+struct piece_summary {
+    bool is_empty;
+    const struct fragment *fragment;
+    struct extent bytes;
+    char trace_ids[600];
+    int64_t trace_id, sync_points, first_sync_offset, frame_syncs, triggers; // -1 where they do not apply
+    bool is_first, is_last;                                                  // of its fragment
+};
+
+struct source {
+    enum source_kind kind;
+    const char *name, *how_to_record;
+    bool (*is_in)(const struct recording *recording);
+    // Lists the input's streams, from headers alone.
+    bool (*plan)(struct input *input);
+    void (*release)(struct input *input);
+    // True only for a piece already known to hold no rows. Optional.
+    bool (*is_known_empty)(const struct stream *stream, size_t piece);
+    // Whether time never falls from one row to the next, taking NULL as the least. Check failed().
+    bool (*is_in_time_order)(const struct stream *stream);
+    // Bounds on the piece's times, with NULL as MOMENT_FIRST. In time order, they never fall either.
+    bool (*time_span)(const struct stream *stream, size_t piece, struct window *span);
+    struct batch *(*decode)(const struct stream *stream, size_t piece, unsigned wants);
+    bool (*summarise)(const struct stream *stream, size_t piece, struct piece_summary *summary);
+    // Adds what is doubtful about the input as a whole. Optional.
+    bool (*check)(struct input *input, struct notes *notes);
+};
+
+static inline int64_t batch_id(const struct batch *batch, uint32_t position) {
+    return (int64_t)((batch->stream->first_slot + batch->piece) << SLOT_SHIFT | position);
+}
+
+// `size` is that of the struct that starts with the batch.
+void *batch_new(size_t size, const struct stream *stream, size_t piece, void (*destroy)(struct batch *batch));
+void batch_free(struct batch *batch);
+// Returns the batch, or frees it after a failure.
+struct batch *batch_finish(struct batch *batch);
+
+// `pid` may be UNKNOWN_ID. Narrows `*valid`, if given, to the moments for which the answer holds.
+struct who who_at(const struct stream *stream, int32_t cpu, int32_t pid, int32_t tid, int64_t moment,
+                  struct window *valid);
+
+struct mapping_cache {
+    const struct mapping *recent[32];
+};
+
+struct place place_look_up(struct mapping_cache *cache, const struct who *who, uint64_t address,
+                           struct window window);
+
+static inline const struct mapping **mapping_cache_slot(struct mapping_cache *cache, uint64_t address) {
+    return &cache->recent[(address >> 18) * 0x9e3779b97f4a7c15 >> 59];
+}
+
+// A window of one moment is exact: a mapping that came later does not count.
+static inline struct place place_at(struct mapping_cache *cache, const struct who *who, uint64_t address,
+                                    struct window window) {
+    const struct mapping *mapping = *mapping_cache_slot(cache, address);
+    if (mapping && mapping_covers(mapping, address) && mapping_lives_through(mapping, window) &&
+        (mapping->space == who->space || mapping->space->pid == UNKNOWN_ID))
+        return (struct place){mapping, address, true};
+    return place_look_up(cache, who, address, window);
+}

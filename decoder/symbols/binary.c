@@ -1,0 +1,107 @@
+#include "decoder/symbols/binary.h"
+
+#include "decoder/symbols/code.h"
+#include "decoder/symbols/elf_file.h"
+#include "decoder/symbols/lines.h"
+
+// Recordings share a binary when its build id proves it the same, or when they would search the same places.
+static bool can_share(const void *object, const void *wanted) {
+    const struct mapped_file *a = ((const struct binary *)object)->file, *b = wanted;
+    bool is_plain = a->kind == FILE_USER || a->kind == FILE_VDSO;
+    bool is_proven = a->build_id.size || strcmp(a->recording->directory, b->recording->directory) == 0;
+    return a->kind == b->kind && a->pid == b->pid && a->anchor_address == b->anchor_address &&
+           strcmp(a->path, b->path) == 0 && memcmp(&a->build_id, &b->build_id, sizeof a->build_id) == 0 &&
+           (a->recording == b->recording ||
+            (is_plain && is_proven && !a->embedded.size && !b->embedded.size &&
+             a->recording->machine == b->recording->machine));
+}
+
+static struct binary *add_binary(struct binaries *binaries, const struct mapped_file *file) {
+    struct binary *binary = NEW(struct binary);
+    if (!binary || !vector_push(&binaries->list, binary)) {
+        free(binary);
+        return NULL;
+    }
+    binary->file = file;
+    binary->options = binaries->options;
+    binary->named_by = binary;
+    return binary;
+}
+
+// A snapshot's dumps have no symbols, but vmlinux= may name the ELF file that they were linked from.
+static struct binary *add_linked_image(struct binaries *binaries, struct recording *recording) {
+    struct mapped_file *file = ARENA_NEW(&recording->arena, struct mapped_file);
+    if (!file)
+        return NULL;
+    *file = (struct mapped_file){.path = binaries->options->vmlinux,
+                                 .kind = FILE_KERNEL,
+                                 .anchor_symbol = "",
+                                 .executable = true,
+                                 .recording = recording};
+    return add_binary(binaries, file);
+}
+
+bool binaries_attach(struct binaries *binaries, struct recording *recording) {
+    bool has_linked_image = recording->container == CONTAINER_SNAPSHOT && binaries->options->vmlinux;
+    struct binary *linked_image = has_linked_image ? add_linked_image(binaries, recording) : NULL;
+    FOR_EACH (entry, &recording->mapped_files) {
+        struct mapped_file *file = *entry;
+        uint64_t key = hash_bytes(hash_text(file->path), &file->build_id, sizeof file->build_id);
+        key = hash_mix(key, file->kind == FILE_USER && !file->embedded.size
+                                ? 0
+                                : (uintptr_t)file * (file->kind != FILE_VDSO));
+        file->binary = map_find(&binaries->by_key, &key, can_share, file);
+        if (!file->binary &&
+            !((file->binary = add_binary(binaries, file)) && map_put(&binaries->by_key, key, file->binary)))
+            return false;
+        if (linked_image)
+            file->binary->named_by = linked_image;
+    }
+    return !failed();
+}
+
+void binaries_free(struct binaries *binaries) {
+    FOR_EACH (entry, &binaries->list) {
+        struct binary *binary = *entry;
+        code_free(binary->code);
+        line_index_free(binary->lines);
+        symbol_table_free(&binary->symbols);
+        elf_source_close(&binary->image);
+        elf_source_close(&binary->debug);
+        arena_free(&binary->arena);
+        free(binary);
+    }
+    vector_free(&binaries->list);
+    map_free(&binaries->by_key);
+}
+
+const char *binary_keep_text(struct binary *binary, char *text) {
+    if (!text)
+        return NULL;
+    pthread_mutex_lock(&binary->lock);
+    const char *kept = arena_text(&binary->arena, text, SIZE_MAX);
+    pthread_mutex_unlock(&binary->lock);
+    free(text);
+    return kept;
+}
+
+void binary_reject(struct binary *binary, const char *path, const char *reason) {
+    pthread_mutex_lock(&binary->lock);
+    const char *before = binary->rejected;
+    char *all = before && strstr(before, path)
+                    ? NULL
+                    : arena_format(&binary->arena, "%s%s%s: %s", before ? before : "", before ? "; " : "",
+                                   path, reason);
+    if (all) {
+        make_printable(all);
+        binary->rejected = all;
+    }
+    pthread_mutex_unlock(&binary->lock);
+}
+
+const char *binary_rejections(struct binary *binary) {
+    pthread_mutex_lock(&binary->lock);
+    const char *rejected = binary->rejected;
+    pthread_mutex_unlock(&binary->lock);
+    return rejected;
+}

@@ -1,0 +1,177 @@
+#include "decoder/symbols/elf_file.h"
+
+#include "decoder/base/reader.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void initialise_libelf(void) {
+    elf_version(EV_CURRENT);
+}
+
+bool elf_file_open(struct elf_file *opened, const struct file *file) {
+    static pthread_once_t initialised = PTHREAD_ONCE_INIT;
+    pthread_once(&initialised, initialise_libelf);
+    *opened = (struct elf_file){.descriptor = file_descriptor(file)};
+    errno = 0;
+    if (opened->descriptor >= 0)
+        opened->elf = elf_begin(opened->descriptor, ELF_C_READ, NULL);
+    return elf_had_resources() && opened->elf && elf_kind(opened->elf) == ELF_K_ELF;
+}
+
+void elf_file_close(struct elf_file *opened) {
+    elf_end(opened->elf);
+    if (opened->descriptor >= 0)
+        close(opened->descriptor);
+    *opened = (struct elf_file){.descriptor = -1};
+}
+
+bool elf_had_resources(void) {
+    if (errno == ENOMEM)
+        return fail_memory();
+    return errno != EIO || fail("cannot read an ELF file: %s", strerror(errno));
+}
+
+Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name) {
+    size_t names;
+    section = elf_nextscn(elf, section);
+    if (!section || !gelf_getshdr(section, header) || elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    *name = elf_strptr(elf, names, header->sh_name);
+    *name = *name ? *name : "";
+    return section;
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header) {
+    const char *found;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header, &found));)
+        if (strcmp(found, name) == 0 && header->sh_type != SHT_NOBITS)
+            return section;
+    return NULL;
+}
+
+bool build_id_from_notes(const void *notes, size_t size, struct build_id *id) {
+    for (struct reader reader = reader_of(notes, size); reader.left > 0;) {
+        uint64_t name_size = read_u32(&reader), id_size = read_u32(&reader);
+        uint32_t type = read_u32(&reader);
+        const uint8_t *name = read_bytes(&reader, (name_size + 3) & ~3ULL),
+                      *bytes = read_bytes(&reader, id_size);
+        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0) {
+            *id = (struct build_id){.size = (uint8_t)MIN(id_size, MAX_BUILD_ID)};
+            memcpy(id->bytes, bytes, id->size);
+            return true;
+        }
+        read_bytes(&reader, -id_size & 3);
+    }
+    return false;
+}
+
+bool build_ids_match(const struct build_id *a, const struct build_id *b) {
+    return a->size && b->size && memcmp(a->bytes, b->bytes, MAX_BUILD_ID) == 0;
+}
+
+static bool read_segments(Elf *elf, struct elf_summary *summary) {
+    size_t count = 0;
+    GElf_Phdr header;
+    elf_getphdrnum(elf, &count);
+    for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+        Elf_Data *notes =
+            header.p_type == PT_NOTE && !summary->build_id.size
+                ? elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_BYTE)
+                : NULL;
+        if (notes)
+            build_id_from_notes(notes->d_buf, notes->d_size, &summary->build_id);
+        struct segment segment = {header.p_vaddr,       header.p_offset, header.p_filesz, header.p_memsz, 0,
+                                  header.p_flags & PF_X};
+        if (header.p_type == PT_LOAD && !vector_push(&summary->segments, segment))
+            return false;
+    }
+    return true;
+}
+
+// The kernel packs a module's code sections in file order. It resizes the stub sections, so what follows one
+// of those has no known place.
+static bool lay_out_module(Elf *elf, struct elf_summary *summary) {
+    GElf_Shdr header;
+    const char *name;
+    uint64_t address = 0;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));) {
+        bool is_started = summary->segments.count || strcmp(name, ".text") == 0;
+        if (!is_started || !(header.sh_flags & SHF_EXECINSTR) || starts_with(name, ".init"))
+            continue;
+        if (strcmp(name, ".plt") == 0 || strcmp(name, ".text.ftrace_trampoline") == 0)
+            break;
+        address += -address & (MAX(header.sh_addralign, 1) - 1);
+        struct segment segment = {address,        header.sh_offset,    header.sh_size,
+                                  header.sh_size, elf_ndxscn(section), true};
+        if (!vector_push(&summary->segments, segment))
+            return false;
+        address += header.sh_size;
+    }
+    return true;
+}
+
+bool module_section_address(const struct elf_summary *summary, size_t section, uint64_t *address) {
+    size_t index =
+        PARTITION_POINT(i, 0, summary->segments.count, summary->segments.items[i].section < section);
+    if (index == summary->segments.count || summary->segments.items[index].section != section)
+        return false;
+    *address = summary->segments.items[index].address;
+    return true;
+}
+
+static void read_debug_link(const Elf_Data *data, struct elf_summary *summary) {
+    struct reader reader = reader_of(data->d_buf, data->d_size);
+    const char *name = read_c_string(&reader);
+    read_bytes(&reader, -(strlen(name) + 1) & 3);
+    summary->debug_link_crc = read_u32(&reader);
+    strncat(summary->debug_link, path_base_name(name), sizeof summary->debug_link - 1);
+}
+
+static void read_sections(Elf *elf, struct elf_summary *summary) {
+    GElf_Shdr header;
+    const char *name;
+    bool has_bytes = false, has_placeholder = false;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));) {
+        bool is_code = header.sh_flags & SHF_EXECINSTR && header.sh_size;
+        has_placeholder |= is_code && header.sh_type == SHT_NOBITS;
+        if (header.sh_type == SHT_NOBITS)
+            continue;
+        has_bytes |= is_code;
+        summary->has_symbol_table |= header.sh_type == SHT_SYMTAB;
+        summary->has_dwarf |= strcmp(name, ".debug_line") == 0 || strcmp(name, ".zdebug_line") == 0;
+        bool is_link = strcmp(name, ".gnu_debuglink") == 0 && !*summary->debug_link;
+        const Elf_Data *data = is_link || header.sh_type == SHT_NOTE ? elf_rawdata(section, NULL) : NULL;
+        if (data && data->d_buf && is_link)
+            read_debug_link(data, summary);
+        else if (data && data->d_buf && !summary->build_id.size)
+            build_id_from_notes(data->d_buf, data->d_size, &summary->build_id);
+    }
+    summary->has_code = has_bytes || !has_placeholder;
+}
+
+const char *elf_summarise(const struct file *file, struct elf_summary *summary) {
+    struct elf_file opened;
+    GElf_Ehdr header;
+    const char *problem = NULL;
+    if (!elf_file_open(&opened, file) || !gelf_getehdr(opened.elf, &header)) {
+        problem = "not an ELF file";
+    } else if (header.e_ident[EI_DATA] != ELFDATA2LSB) {
+        problem = "big-endian";
+    } else {
+        summary->machine = header.e_machine;
+        summary->relocatable = header.e_type == ET_REL;
+        read_sections(opened.elf, summary);
+        if (!(summary->relocatable ? lay_out_module : read_segments)(opened.elf, summary) ||
+            !elf_had_resources())
+            problem = "unreadable";
+    }
+    elf_file_close(&opened);
+    return problem;
+}
+
+void elf_source_close(struct elf_source *source) {
+    file_close(source->file);
+    vector_free(&source->summary.segments);
+    *source = (struct elf_source){0};
+}

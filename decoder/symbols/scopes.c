@@ -1,0 +1,73 @@
+// The functions of a compilation unit and the copies inlined into them.
+#include "decoder/symbols/line_index.h"
+
+#include <dwarf.h>
+
+enum { MAX_NESTING = 256 };
+
+struct scope_walk {
+    struct line_index *index;
+    struct unit *unit;
+    Dwarf_Files *files;
+};
+
+static uint32_t number_of(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? (uint32_t)value : 0;
+}
+
+static const char *inherited_text(Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static const char *mangled_name_of(Dwarf_Die *die) {
+    const char *name = inherited_text(die, DW_AT_linkage_name);
+    if (!name)
+        name = inherited_text(die, DW_AT_MIPS_linkage_name);
+    return name ? name : inherited_text(die, DW_AT_name);
+}
+
+// Returns the scope that the DIE's children lie in: a new one if the DIE has code.
+static struct scope *add_scope(struct scope_walk *walk, Dwarf_Die *die, struct scope *caller) {
+    struct line_index *index = walk->index;
+    size_t ranges_before = index->pending_ranges.count;
+    if (!add_die_ranges(index, die, (uint32_t)walk->unit->scopes.count, &index->pending_ranges) ||
+        index->pending_ranges.count == ranges_before)
+        return caller;
+    struct scope *scope = ARENA_NEW(&index->arena, struct scope);
+    if (!scope || !vector_push(&walk->unit->scopes, scope))
+        return NULL;
+    scope->mangled_name = mangled_name_of(die);
+    if (caller && walk->files && dwarf_hasattr(die, DW_AT_call_file))
+        scope->call_file = unit_path(index, walk->unit,
+                                     dwarf_filesrc(walk->files, number_of(die, DW_AT_call_file), NULL, NULL));
+    scope->caller = caller;
+    scope->call_line = number_of(die, DW_AT_call_line);
+    scope->call_column = number_of(die, DW_AT_call_column);
+    return scope;
+}
+
+static void walk_children(struct scope_walk *walk, Dwarf_Die *parent, struct scope *enclosing, int depth) {
+    Dwarf_Die die;
+    if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        struct scope *scope = enclosing;
+        if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && enclosing))
+            scope = add_scope(walk, &die, tag == DW_TAG_subprogram ? NULL : enclosing);
+        walk_children(walk, &die, scope, depth + 1);
+    } while (!failed() && dwarf_siblingof(&die, &die) == 0);
+}
+
+bool unit_load_scopes(struct line_index *index, struct unit *unit) {
+    struct scope_walk walk = {.index = index, .unit = unit};
+    size_t file_count;
+    if (dwarf_getsrcfiles(&unit->die, &walk.files, &file_count) != 0)
+        walk.files = NULL;
+    index->pending_ranges.count = 0;
+    walk_children(&walk, &unit->die, NULL, 0);
+    return !failed() && intervals_build(&unit->scope_ranges, &index->pending_ranges);
+}

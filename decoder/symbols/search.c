@@ -1,0 +1,103 @@
+#include "decoder/symbols/search.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static bool is_over(const struct search *search) {
+    return search->found_at || failed();
+}
+
+void search_under(struct search *search, const char *root, const char *path) {
+    char *joined = is_over(search) ? NULL : path_under(root, path);
+    if (!joined)
+        return;
+    const char *why_not;
+    errno = 0;
+    struct file *file = file_try_open(joined, &why_not);
+    bool is_absent = !file && (errno == ENOENT || errno == ENOTDIR);
+    if (file && (why_not = search->accept(search, file, joined)))
+        file_close(file);
+    if (!why_not) {
+        search->found_at = binary_keep_text(search->binary, joined);
+        return;
+    }
+    if (!is_absent && !failed())
+        binary_reject(search->binary, joined, why_not);
+    free(joined);
+}
+
+void search_format(struct search *search, const char *root, const char *format, ...) {
+    char path[8192];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    search_under(search, root, path);
+}
+
+void search_symfs(struct search *search, const char *path) {
+    FOR_EACH (root, &search->binary->options->symfs)
+        search_under(search, *root, path);
+    FOR_EACH (root, &search->binary->options->symfs)
+        search_under(search, *root, path_base_name(path));
+}
+
+void build_id_format_unpadded(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]) {
+    static const uint8_t zeros[12];
+    struct build_id unpadded = *id;
+    if (id->size == MAX_BUILD_ID && memcmp(id->bytes + 16, zeros, 4) == 0)
+        unpadded.size = memcmp(id->bytes + 8, zeros, 12) == 0 ? 8 : 16;
+    build_id_format(&unpadded, text);
+}
+
+static void search_cache_entry(struct search *search, const char *root, const char *id, const char *leaf) {
+    search_format(search, root, ".build-id/%.2s/%s/%s", id, id + 2, leaf);
+    // In old caches the link points straight at the file.
+    char *link = strcmp(leaf, "debug") == 0 ? NULL : text_format("%s/.build-id/%.2s/%s", root, id, id + 2);
+    struct stat status;
+    if (link && stat(link, &status) == 0 && S_ISREG(status.st_mode))
+        search_under(search, "", link);
+    free(link);
+}
+
+void search_build_id_cache(struct search *search, const struct build_id *id, const char *leaf) {
+    const char *given = search->binary->options->buildid_dir, *home = getenv("HOME");
+    char *root = !id->size || is_over(search) || !(given || home) ? NULL
+                 : given                                          ? text_copy(given)
+                                                                  : text_format("%s/.debug", home);
+    if (!root)
+        return;
+    char text[2 * MAX_BUILD_ID + 1];
+    build_id_format(id, text);
+    search_cache_entry(search, root, text, leaf);
+    build_id_format_unpadded(id, text);
+    search_cache_entry(search, root, text, leaf);
+    free(root);
+}
+
+// binary_cache/build_id_list has lines of "0xID=path".
+static void search_listed_by_id(struct search *search, const char *cache) {
+    const char *id = search->binary->file->build_id_text, *why_not;
+    char *path = id && !is_over(search) ? path_under(cache, "build_id_list") : NULL;
+    struct file *list = path ? file_try_open(path, &why_not) : NULL;
+    byte_vector text = {0};
+    char *line = list && file_read_all(list, 64 * MIB, &text) ? strstr((char *)text.items, id) : NULL;
+    if (line) {
+        line[strcspn(line, "\r\n")] = 0;
+        search_under(search, cache, line + strcspn(line, "=") + (strchr(line, '=') != NULL));
+    }
+    vector_free(&text);
+    file_close(list);
+    free(path);
+}
+
+void search_beside_recording(struct search *search, const char *path) {
+    const char *directory = search->binary->file->recording->directory;
+    search_under(search, directory, path_base_name(path));
+    char *cache = is_over(search) ? NULL : path_under(directory, "binary_cache");
+    if (cache) {
+        search_under(search, cache, path);
+        search_listed_by_id(search, cache);
+    }
+    free(cache);
+}

@@ -1,0 +1,152 @@
+#include "decoder/symbols/unpack.h"
+
+#include "decoder/base/watch.h"
+
+#include <errno.h>
+#include <lzma.h>
+#include <unistd.h>
+#include <unzip.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#define MAX_PACKED_SIZE (256 * MIB)
+#define MAX_UNPACKED_SIZE (2048 * MIB)
+#define MAX_XZ_MEMORY (256 * MIB)
+
+// `pull` returns the bytes that it produced, 0 at the end, or a negative number for damage.
+static struct file *copy_out(ssize_t (*pull)(void *state, uint8_t *buffer, size_t size), void *state) {
+    struct file *copy = file_temporary();
+    uint8_t buffer[16 * KIB];
+    errno = 0;
+    while (copy && copy->size <= MAX_UNPACKED_SIZE && keep_going()) {
+        ssize_t got = pull(state, buffer, sizeof buffer);
+        if (got == 0)
+            return copy;
+        if (got < 0 && errno == ENOMEM)
+            fail_memory();
+        if (got < 0 || !file_append(copy, buffer, (size_t)got))
+            break;
+    }
+    file_close(copy);
+    return NULL;
+}
+
+static ssize_t pull_xz(void *state, uint8_t *buffer, size_t size) {
+    lzma_stream *stream = state;
+    stream->next_out = buffer;
+    stream->avail_out = size;
+    lzma_ret status = lzma_code(stream, LZMA_FINISH);
+    return status == LZMA_STREAM_END || (status == LZMA_OK && stream->avail_out < size)
+               ? (ssize_t)(size - stream->avail_out)
+               : -1;
+}
+
+struct file *unpack_xz(const void *bytes, size_t size) {
+    lzma_stream stream = {.next_in = bytes, .avail_in = size};
+    struct file *copy = NULL;
+    if (lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0) == LZMA_OK)
+        copy = copy_out(pull_xz, &stream);
+    else
+        fail_memory();
+    lzma_end(&stream);
+    return copy;
+}
+
+struct zstd_state {
+    ZSTD_DCtx *context;
+    ZSTD_inBuffer input;
+};
+
+static ssize_t pull_zstd(void *state, uint8_t *buffer, size_t size) {
+    struct zstd_state *zstd = state;
+    ZSTD_outBuffer output = {buffer, size, 0};
+    do {
+        if (ZSTD_isError(ZSTD_decompressStream(zstd->context, &output, &zstd->input)))
+            return -1;
+    } while (output.pos == 0 && zstd->input.pos < zstd->input.size);
+    return (ssize_t)output.pos;
+}
+
+static struct file *unpack_zstd(const void *bytes, size_t size) {
+    struct zstd_state state = {ZSTD_createDCtx(), {bytes, size, 0}};
+    struct file *copy = state.context || fail_memory() ? copy_out(pull_zstd, &state) : NULL;
+    ZSTD_freeDCtx(state.context);
+    return copy;
+}
+
+static ssize_t pull_gzip(void *state, uint8_t *buffer, size_t size) {
+    z_stream *stream = state;
+    stream->next_out = buffer;
+    stream->avail_out = (unsigned)size;
+    int status = inflate(stream, Z_NO_FLUSH);
+    return status == Z_STREAM_END || (status == Z_OK && stream->avail_out < size)
+               ? (ssize_t)(size - stream->avail_out)
+               : -1;
+}
+
+static struct file *unpack_gzip(void *bytes, size_t size) {
+    z_stream stream = {.next_in = bytes, .avail_in = (unsigned)size};
+    struct file *copy =
+        inflateInit2(&stream, 16 + MAX_WBITS) == Z_OK || fail_memory() ? copy_out(pull_gzip, &stream) : NULL;
+    inflateEnd(&stream);
+    return copy;
+}
+
+bool is_compressed_name(const char *name) {
+    return ends_with(name, ".xz") || ends_with(name, ".zst") || ends_with(name, ".gz");
+}
+
+struct file *unpack_file(const struct file *packed, const char *name) {
+    byte_vector bytes = {0};
+    struct file *copy = NULL;
+    if (packed->size <= MAX_PACKED_SIZE && file_read_onto(packed, 0, packed->size, &bytes)) {
+        if (ends_with(name, ".gz"))
+            copy = unpack_gzip(bytes.items, bytes.count);
+        else
+            copy = (ends_with(name, ".xz") ? unpack_xz : unpack_zstd)(bytes.items, bytes.count);
+    }
+    vector_free(&bytes);
+    return copy;
+}
+
+static unzFile open_apk(const struct file *apk) {
+    errno = 0;
+    unzFile archive = unzOpen64(apk->path);
+    if (!archive && errno == ENOMEM)
+        fail_memory();
+    return archive;
+}
+
+static ssize_t pull_zip(void *archive, uint8_t *buffer, size_t size) {
+    return unzReadCurrentFile(archive, buffer, (unsigned)size);
+}
+
+struct file *unpack_apk_entry(const struct file *apk, const char *entry) {
+    unzFile archive = open_apk(apk);
+    if (!archive)
+        return NULL;
+    bool found = unzLocateFile(archive, entry, 1) == UNZ_OK && unzOpenCurrentFile(archive) == UNZ_OK;
+    struct file *copy = found ? copy_out(pull_zip, archive) : NULL;
+    unzClose(archive);
+    return copy;
+}
+
+char *apk_entry_at(const struct file *apk, uint64_t offset, uint64_t *start) {
+    unzFile archive = open_apk(apk);
+    if (!archive)
+        return NULL;
+    char name[1024] = "", *found = NULL;
+    unz_file_info64 entry;
+    for (int status = unzGoToFirstFile(archive); status == UNZ_OK && !found;
+         status = unzGoToNextFile(archive)) {
+        if (unzGetCurrentFileInfo64(archive, &entry, name, sizeof name - 1, NULL, 0, NULL, 0) != UNZ_OK ||
+            entry.compression_method != 0 || !ends_with(name, ".so") || unzOpenCurrentFile(archive) != UNZ_OK)
+            continue;
+        *start = unzGetCurrentFileZStreamPos64(archive);
+        if (offset - *start < entry.uncompressed_size)
+            found = text_copy(name);
+        unzCloseCurrentFile(archive);
+    }
+    unzClose(archive);
+    return found;
+}

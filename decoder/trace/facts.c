@@ -1,0 +1,75 @@
+#include "decoder/trace/facts.h"
+
+#include "decoder/recording/perf_format.h"
+
+#include <inttypes.h>
+
+static bool add(struct input *input, const char *key, const char *value) {
+    return !value || vector_push(&input->facts, (struct fact){key, value});
+}
+
+#define ADD_FORMATTED(input, key, ...) add(input, key, arena_format(&(input)->recording->arena, __VA_ARGS__))
+
+static const char *clock_of(const struct recording *recording) {
+    static const char *const names[] = {"realtime",
+                                        "monotonic", [4] = "monotonic_raw", [7] = "boottime", [11] = "tai"};
+    const struct event *event = recording->timed ? recording->events.items[0] : NULL;
+    if (!event || !(event->flags & EVENT_USE_CLOCK_ID))
+        return event ? "perf" : NULL;
+    return (uint32_t)event->clock_id < COUNT_OF(names) && names[event->clock_id] ? names[event->clock_id]
+                                                                                 : "other";
+}
+
+static void add_spe_settings(struct input *input, const struct event *event) {
+    static const struct {
+        unsigned bit;
+        const char *key;
+    } settings[] = {{0, "spe_timestamps"},     {1, "spe_physical_addresses"}, {16, "spe_jitter"},
+                    {32, "spe_branch_filter"}, {33, "spe_load_filter"},       {34, "spe_store_filter"},
+                    {39, "spe_simd_filter"},   {41, "spe_float_filter"}};
+    if (!(event->flags & EVENT_FREQUENCY))
+        ADD_FORMATTED(input, "spe_period", "%" PRIu64, event->period);
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        add(input, settings[i].key, event->config >> settings[i].bit & 1 ? "1" : "0");
+    ADD_FORMATTED(input, "spe_event_filter", "0x%" PRIx64, event->config1);
+    ADD_FORMATTED(input, "spe_min_latency", "%" PRIu64, bits_of(event->config2, 11, 0));
+}
+
+static void add_contents(struct input *input) {
+    static const char *const kinds[] = {NULL, "etm", "spe", "unsupported"};
+    const struct recording *recording = input->recording;
+    uint64_t bytes = 0;
+    FOR_EACH (fragment, &recording->fragments)
+        bytes += fragment->bytes.size;
+    add(input, "trace", kinds[recording->aux_kind]);
+    if (recording->aux_kind == AUX_ETM || recording->aux_kind == AUX_SPE)
+        ADD_FORMATTED(input, "trace_bytes", "%" PRIu64, bytes);
+    if (!recording->events.count)
+        return;
+    if (recording->aux_kind != AUX_NONE)
+        add(input, "trace_mode", recording->per_thread ? "per_thread" : "per_cpu");
+    ADD_FORMATTED(input, "samples", "%" PRIu64, recording->sample_count);
+    ADD_FORMATTED(input, "mmap_records", "%" PRIu64, recording->mmap_count);
+    if (recording->earliest <= recording->latest) {
+        ADD_FORMATTED(input, "first_record_ns", "%" PRId64, recording->earliest);
+        ADD_FORMATTED(input, "last_record_ns", "%" PRId64, recording->latest);
+    }
+}
+
+bool input_list_facts(struct input *input) {
+    const struct recording *recording = input->recording;
+    if (input->has_facts)
+        return true;
+    input->facts.count = 0;
+    add(input, "producer", container_name(recording->container));
+    add(input, "architecture", machine_name(recording->machine));
+    add(input, "clock", clock_of(recording));
+    FOR_EACH (event, &recording->events)
+        add(input, "event", (*event)->name);
+    add_contents(input);
+    if (recording->aux_kind == AUX_SPE && recording_aux_event(recording))
+        add_spe_settings(input, recording_aux_event(recording));
+    FOR_EACH (fact, &recording->facts)
+        add(input, fact->key, fact->value);
+    return input->has_facts = !failed();
+}
