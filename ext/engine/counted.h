@@ -1,0 +1,59 @@
+// Tables whose rows are counted on the workers: one per distinct key among another table's rows.
+#pragma once
+
+#include "ext/engine/scan.h"
+
+// All have the parameters trace, since_ns, until_ns and only_tid, in that order.
+#define COUNTED_PARAMETERS                                                                                   \
+    TRACE_PARAMETER, PARAMETER_COLUMN(since_ns, INTEGER, "count only from this time on"),                    \
+        PARAMETER_COLUMN(until_ns, INTEGER, "count only before this time"),                                  \
+        PARAMETER_COLUMN(only_tid, INTEGER, "count only this thread")
+
+// A sum is computed only if a query uses its column.
+struct counted_sum {
+    const char *column;
+    void (*read_many)(struct batch *batch, const uint32_t *rows, size_t count, struct cell *cells);
+};
+
+struct counted {
+    const struct table *base;
+    size_t key_count;
+    uint64_t text_keys;
+    // Keys are plain numbers, so that their order is the same in every run.
+    void (*set_keys)(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuples, size_t width);
+    const struct counted_sum *sums;
+    size_t sum_count;
+};
+
+struct counted_batch {
+    struct tuple_batch tuples;
+    const struct trace *trace;
+    size_t key_count;
+    int8_t slot_of_sum[MAX_TUPLE_SUMS];
+};
+
+struct feed *counted_feed(const struct request *request, const struct counted *counted);
+
+static inline struct cell counted_rows(struct batch *batch, const uint64_t *tuple) {
+    return word(tuple[1 + ((struct counted_batch *)batch)->key_count]);
+}
+
+static inline struct cell counted_sum(struct batch *batch, const uint64_t *tuple, size_t sum) {
+    const struct counted_batch *counted = (struct counted_batch *)batch;
+    const uint64_t *sums = tuple + 2 + counted->key_count;
+    int slot = counted->slot_of_sum[sum];
+    return WHEN(slot >= 0 && sums[0] >> slot & 1, word(sums[1 + slot]));
+}
+
+// A place takes two keys.
+static inline void set_place_keys(uint64_t *tuple, size_t key, struct place place) {
+    tuple_set_key(tuple, key, WHEN(place.mapping, integer(place.mapping->id)));
+    tuple_set_key(tuple, key + 1, integer_if(place.known, (int64_t)place.pc));
+}
+
+static inline struct place counted_place(struct batch *batch, const uint64_t *tuple, size_t key) {
+    struct cell mapping = tuple_key(tuple, key), pc = tuple_key(tuple, key + 1);
+    return (struct place){
+        mapping.present ? trace_mapping(((struct counted_batch *)batch)->trace, mapping.value) : NULL,
+        (uint64_t)pc.value, pc.present};
+}

@@ -1,0 +1,187 @@
+#include "ext/engine/join_index.h"
+
+// Wider rows of a large table are fetched from cached batches instead.
+enum { MOST_COLUMNS_BY_VALUE = 16 };
+
+static bool is_by_reference(const struct request *request, uint64_t used) {
+    return !request->table->open && !is_narrow(request->table, used, MOST_COLUMNS_BY_VALUE);
+}
+
+bool join_index_would_help(const struct request *request, uint64_t used) {
+    bool has_key = false;
+    for (size_t i = 0; i < request->filter.count; i++)
+        has_key |= request->filter.tests[i].shape != SHAPE_OTHER;
+    if (request->table->open)
+        return request->table->size != TABLE_FUNCTION && is_narrow(request->table, used, MAX_TUPLE_KEYS - 1);
+    return has_key;
+}
+
+static unsigned shapes_on(const struct filter *filter, int column) {
+    unsigned shapes = 0;
+    for (size_t i = 0; i < filter->count; i++)
+        shapes |= filter->tests[i].column == column ? filter->tests[i].shape : 0;
+    return shapes;
+}
+
+// Best is a column bounded on both sides that is not time: lifetimes tend to be wide open.
+static int choose_range_column(const struct filter *filter) {
+    int best = -1, best_score = 0;
+    for (size_t i = 0; i < filter->count; i++) {
+        int column = filter->tests[i].column;
+        unsigned shapes = shapes_on(filter, column);
+        bool is_time = ends_with(filter->table->columns[column].name, "_ns");
+        int score = shapes & SHAPE_EQUAL                    ? 0
+                    : shapes == (SHAPE_ABOVE | SHAPE_BELOW) ? 6
+                    : shapes == SHAPE_BELOW                 ? 4
+                    : shapes                                ? 2
+                                                            : 0;
+        if (score - is_time > best_score) {
+            best = column;
+            best_score = score - is_time;
+        }
+    }
+    return best;
+}
+
+static void choose_keys(struct join_index *index, const struct filter *filter) {
+    for (size_t i = 0; i < filter->count; i++)
+        if (filter->tests[i].shape == SHAPE_EQUAL)
+            projection_add(&index->projection, filter->tests[i].column, false);
+    index->equal_keys = index->projection.collector.layout.keys;
+    index->range_column = choose_range_column(filter);
+    index->reach_column = -1;
+    if (index->range_column < 0)
+        return;
+    projection_add(&index->projection, index->range_column, false);
+    for (size_t i = filter->count; i-- > 0;)
+        if (shapes_on(filter, index->range_column) == SHAPE_BELOW &&
+            shapes_on(filter, filter->tests[i].column) == SHAPE_ABOVE &&
+            (index->reach_column < 0 ||
+             !ends_with(filter->table->columns[filter->tests[i].column].name, "_ns")))
+            index->reach_column = filter->tests[i].column;
+    if (index->reach_column >= 0)
+        projection_add(&index->projection, index->reach_column, false);
+}
+
+static bool measure_reaches(struct join_index *index) {
+    const struct tuple_layout *layout = &index->store.layout;
+    if (index->reach_column < 0 || index->store.file)
+        return true;
+    if (!vector_reserve(&index->reaches, index->store.count))
+        return false;
+    const uint64_t *tuple = index->store.words.items;
+    for (size_t i = 0, width = tuple_width(layout); i < index->store.count; i++, tuple += width) {
+        struct cell end = tuple_key(tuple, (size_t)index->projection.view.key_of[index->reach_column]);
+        bool continues = i > 0 && tuple_compare(layout, 0, index->equal_keys, tuple - width, tuple) == 0;
+        index->reaches.items[i] =
+            MAX(end.present ? end.value : INT64_MIN, continues ? index->reaches.items[i - 1] : INT64_MIN);
+    }
+    index->reaches.count = index->store.count;
+    return true;
+}
+
+static bool fill_index(struct join_index *index, const struct request *request) {
+    struct request fixed = *request;
+    fixed.order = ORDER_BY_ID;
+    fixed.descending = false;
+    fixed.cache = NULL;
+    fixed.filter.count = 0;
+    for (size_t i = 0; i < request->filter.count; i++)
+        if (request->filter.tests[i].is_literal)
+            fixed.filter.tests[fixed.filter.count++] = request->filter.tests[i];
+    if (!request->table->open)
+        return collect_pieces(&fixed, &index->projection.collector, &index->store);
+    struct feed *feed = table_feed(&fixed);
+    bool ok =
+        feed && collect_feed(feed, &request->trace->budget, &index->projection.collector, &index->store);
+    feed_free(feed);
+    return ok;
+}
+
+struct join_index *join_index_build(const struct request *request, uint64_t used, bool with_rowid) {
+    struct join_index *index = NEW(struct join_index);
+    if (!index)
+        return NULL;
+    projection_start(&index->projection, request->table);
+    choose_keys(index, &request->filter);
+    if (is_by_reference(request, used)) {
+        projection_add(&index->projection, LOCATOR_COLUMN, false);
+    } else {
+        projection_add_used(&index->projection, used);
+        if (with_rowid)
+            projection_add(&index->projection, ROWID_COLUMN, false);
+    }
+    if (fill_index(index, request) && measure_reaches(index))
+        return index;
+    join_index_free(index);
+    return NULL;
+}
+
+void join_index_free(struct join_index *index) {
+    if (!index)
+        return;
+    tuple_store_free(&index->store);
+    vector_free(&index->reaches);
+    vector_free(&index->buffer);
+    free(index);
+}
+
+static int compare_at(struct join_index *index, size_t at, const uint64_t *wanted, size_t keys) {
+    const uint64_t *tuple = tuple_store_read(&index->store, at, 1, &index->buffer);
+    return tuple ? tuple_compare(&index->store.layout, 0, keys, tuple, wanted) : 0;
+}
+
+// False if this look-up's value is of a kind that the keys cannot be searched for.
+static bool equal_value(const struct filter *filter, int column, uint64_t *value) {
+    for (const struct test *test = filter->tests; test < filter->tests + filter->count; test++)
+        if (test->column == column && test->shape == SHAPE_EQUAL && !test->accepts_null &&
+            test->low == test->high &&
+            (test->kind == TEST_RANGE || (test->kind == TEST_TEXT_RANGE && test->low))) {
+            *value = (uint64_t)test->low;
+            return true;
+        }
+    return false;
+}
+
+static void seek(struct join_index *index, const struct filter *filter, size_t *first, size_t *end) {
+    uint64_t low[MAX_TESTS + 2] = {0}, high[MAX_TESTS + 2] = {0};
+    size_t keys = 0;
+    for (; keys < index->equal_keys && equal_value(filter, index->projection.columns[keys], &low[1 + keys]);
+         keys++)
+        high[1 + keys] = low[1 + keys];
+    struct window bounds;
+    if (keys == index->equal_keys && filter_bounds(filter, index->range_column, &bounds)) {
+        low[1 + keys] = (uint64_t)bounds.since;
+        high[1 + keys++] = (uint64_t)bounds.until;
+    }
+    *first = PARTITION_POINT(i, 0, index->store.count, compare_at(index, i, low, keys) < 0);
+    size_t step = 1;
+    while (*first + step <= index->store.count && compare_at(index, *first + step - 1, high, keys) <= 0)
+        step *= 2;
+    *end = PARTITION_POINT(i, *first + step / 2, MIN(*first + step - 1, index->store.count),
+                           compare_at(index, i, high, keys) <= 0);
+    if (keys >= index->equal_keys && index->reaches.count &&
+        filter_bounds(filter, index->reach_column, &bounds))
+        *first = PARTITION_POINT(i, *first, *end, index->reaches.items[i] < bounds.since);
+}
+
+static bool rejects_all(const struct filter *filter) {
+    for (const struct test *test = filter->tests; test < filter->tests + filter->count; test++)
+        if (test->kind == TEST_RANGE && test->low > test->high && !test->accepts_null)
+            return true;
+    return false;
+}
+
+struct feed *join_index_look_up(struct join_index *index, const struct request *request) {
+    bool by_reference = index->projection.locator_key >= 0;
+    struct tuple_feed *feed = tuple_feed_new(by_reference ? NULL : &request->filter, &index->projection.view,
+                                             sizeof(struct tuple_batch));
+    if (!feed)
+        return NULL;
+    feed->store = &index->store;
+    if (!rejects_all(&request->filter))
+        seek(index, &request->filter, &feed->next, &feed->end);
+    return by_reference
+               ? reference_feed(request, &request->filter, &feed->feed, index->projection.locator_key)
+               : &feed->feed;
+}

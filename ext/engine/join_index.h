@@ -1,0 +1,25 @@
+// An index that lasts for one statement, built when a join keeps looking rows up by columns on which the
+// trace is not sorted.
+#pragma once
+
+#include "ext/engine/projection.h"
+
+struct join_index {
+    struct projection projection;
+    struct tuple_store store;
+    size_t equal_keys; // the first keys are looked up by equality
+    int range_column;  // the next, by range; or -1
+    // For "start <= x AND end > x": the greatest `reach_column` so far within each run of equal keys.
+    int reach_column;
+    VECTOR(int64_t) reaches;
+    word_vector buffer;
+};
+
+// Whether an index on the request's variable tests can be built and would narrow anything.
+bool join_index_would_help(const struct request *request, uint64_t used);
+struct join_index *join_index_build(const struct request *request, uint64_t used, bool with_rowid);
+struct feed *join_index_look_up(struct join_index *index, const struct request *request);
+void join_index_free(struct join_index *index);
+
+// query.c: all of a request's rows, in the table's own order.
+struct feed *table_feed(const struct request *request);

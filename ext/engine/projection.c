@@ -1,0 +1,153 @@
+#include "ext/engine/projection.h"
+
+#include "ext/engine/batch_cache.h"
+
+int64_t rowid_of(const struct table *table, struct batch *batch, size_t row) {
+    int id = table->id_repeats ? -1 : table_column_with(table, IS_ID);
+    if (id >= 0)
+        return table->columns[id].read(batch, row).value;
+    return batch->stream ? batch_id(batch, (uint32_t)row) : batch->first_rowid + (int64_t)row;
+}
+
+static void read_pseudo_column(const struct projection *projection, const struct part *part, int column,
+                               const uint32_t *rows, size_t count, struct cell *cells) {
+    for (size_t i = 0; i < count; i++)
+        if (part->view)
+            cells[i] = tuple_key(batch_tuple(part->batch, rows[i]), (size_t)part->view->rowid_key);
+        else
+            cells[i] = integer(column == ROWID_COLUMN ? rowid_of(projection->table, part->batch, rows[i])
+                                                      : batch_id(part->batch, rows[i]));
+}
+
+static void fill(const struct collector *collector, const struct part *part, const uint32_t *rows,
+                 size_t count, uint64_t *tuples) {
+    const struct projection *projection = (const struct projection *)collector;
+    size_t width = tuple_width(&collector->layout);
+    for (size_t key = 0; key < collector->layout.keys; key++) {
+        struct cell cells[ROWS_AT_A_TIME];
+        int column = projection->columns[key];
+        if (column >= 0)
+            part_read(projection->table, part, column, rows, count, cells);
+        else
+            read_pseudo_column(projection, part, column, rows, count, cells);
+        for (size_t i = 0; i < count; i++)
+            tuple_set_key(tuples + i * width, key, cells[i]);
+    }
+}
+
+void projection_start(struct projection *projection, const struct table *table) {
+    *projection = (struct projection){.collector = {.can_fold = true, .fill = fill},
+                                      .table = table,
+                                      .view.rowid_key = -1,
+                                      .locator_key = -1};
+    memset(projection->view.key_of, -1, sizeof projection->view.key_of);
+}
+
+bool projection_has(const struct projection *projection, int column) {
+    const struct table *table = projection->table;
+    if (column < 0)
+        return (column == ROWID_COLUMN ? projection->view.rowid_key : projection->locator_key) >= 0;
+    return projection->view.key_of[column] >= 0 ||
+           ((size_t)column < table->column_count && table->columns[column].derive &&
+            projection->view.key_of[table->column_count] >= 0);
+}
+
+bool projection_add(struct projection *projection, int column, bool descending) {
+    const struct table *table = projection->table;
+    struct tuple_layout *layout = &projection->collector.layout;
+    const struct column *described = column < 0                             ? NULL
+                                     : (size_t)column < table->column_count ? &table->columns[column]
+                                                                            : table->carrier;
+    if (described ? projection->view.key_of[column] >= 0 || described->flags & PARAMETER
+                  : projection_has(projection, column))
+        return true;
+    if (layout->keys == MAX_TUPLE_KEYS || (described && described->flags & TRANSIENT))
+        return false;
+    size_t key = layout->keys++;
+    projection->columns[key] = column;
+    if (described)
+        projection->view.key_of[column] = (int8_t)key;
+    else
+        *(column == ROWID_COLUMN ? &projection->view.rowid_key : &projection->locator_key) = (int)key;
+    layout->text_keys |= (uint64_t)(described && described->type == COLUMN_TEXT) << key;
+    layout->descending_keys |= (uint64_t)descending << key;
+    projection->collector.can_fold &= described && described->flags & FOLDABLE;
+    projection->view.layout = *layout;
+    return true;
+}
+
+bool projection_add_used(struct projection *projection, uint64_t used) {
+    const struct table *table = projection->table;
+    for (size_t column = 0; column < MIN(table->column_count, LAST_USED_BIT); column++)
+        if (used >> column & 1 && !projection_add(projection, (int)column, false))
+            return false;
+    return table->column_count <= LAST_USED_BIT || !(used >> LAST_USED_BIT) ||
+           projection_add(projection, (int)table->column_count, false);
+}
+
+bool is_narrow(const struct table *table, uint64_t used, size_t most_columns) {
+    struct projection trial;
+    projection_start(&trial, table);
+    return projection_add_used(&trial, used) && trial.collector.layout.keys <= most_columns;
+}
+
+struct reference_feed {
+    struct feed feed;
+    const struct request *request;
+    struct feed *located;
+    struct part tuples;
+    size_t locator_key;
+    struct batch *held;
+};
+
+static struct batch *fetch(const struct request *request, uint64_t slot) {
+    __auto_type inputs = &request->trace->inputs;
+    const struct input *input =
+        inputs->items[PARTITION_POINT(i, 0, inputs->count, inputs->items[i]->first_slot <= slot) - 1];
+    __auto_type streams = &input->streams[request->table->source->kind];
+    const struct stream *stream =
+        &streams->items[PARTITION_POINT(i, 0, streams->count, streams->items[i].first_slot <= slot) - 1];
+    size_t piece = slot - stream->first_slot;
+    struct batch *batch = batch_cache_find(request->cache, stream, piece);
+    return batch ? batch
+                 : batch_cache_add(request->cache, request->table->source->decode(
+                                                       stream, piece, request->wants | WANT_TO_KEEP));
+}
+
+static void let_go(struct reference_feed *feed) {
+    if (feed->held)
+        batch_cache_release(feed->request->cache, feed->held);
+    feed->held = NULL;
+}
+
+static bool next_reference(struct feed *base, struct part *part) {
+    struct reference_feed *feed = (struct reference_feed *)base;
+    let_go(feed);
+    if (feed->tuples.first == feed->tuples.end && !feed_next(feed->located, &feed->tuples))
+        return false;
+    uint64_t locator =
+        batch_tuple(feed->tuples.batch, part_row(&feed->tuples, feed->tuples.first++))[1 + feed->locator_key];
+    feed->held = fetch(feed->request, locator >> SLOT_SHIFT);
+    *part =
+        (struct part){.batch = feed->held, .first = (uint32_t)locator, .end = (uint32_t)locator + (size_t)1};
+    return feed->held != NULL;
+}
+
+static void release_references(struct feed *base) {
+    let_go((struct reference_feed *)base);
+    feed_free(((struct reference_feed *)base)->located);
+}
+
+struct feed *reference_feed(const struct request *request, const struct filter *filter, struct feed *located,
+                            int locator_key) {
+    struct reference_feed *feed =
+        located ? feed_new(sizeof *feed, filter, next_reference, release_references) : NULL;
+    if (!feed) {
+        feed_free(located);
+        return NULL;
+    }
+    feed->request = request;
+    feed->located = located;
+    feed->locator_key = (size_t)locator_key;
+    return &feed->feed;
+}

@@ -1,0 +1,16 @@
+// SQLite's API as an extension sees it, and how the decoder's failures reach it.
+#pragma once
+
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+
+// Each takes the thread's failure.
+int report_to_table(sqlite3_vtab *table);
+void report_to_function(sqlite3_context *context);
+
+// A value as it compares with an INTEGER column: text that reads as a number is one. Returns its type.
+int numeric_value(sqlite3_value *value, sqlite3_int64 *whole, double *real);
+// Fails, naming `what`, unless the value is a whole number.
+int integer_argument(sqlite3_value *value, const char *what, sqlite3_int64 *whole);
+// Fails, naming `what`, for NULL and for text that holds a NUL.
+const char *text_argument(sqlite3_value *value, const char *what);

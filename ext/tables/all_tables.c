@@ -1,0 +1,5 @@
+#include "ext/registry.h"
+#include "ext/tables/common.h"
+
+#define TABLE_ADDRESS(name) &name##_table,
+const struct table *const all_tables[] = {TABLES(TABLE_ADDRESS) NULL};

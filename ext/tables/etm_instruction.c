@@ -1,0 +1,44 @@
+#include "decoder/base/reader.h"
+#include "ext/tables/etm_common.h"
+
+// A 32-bit Thumb opcode is written with its first half on top.
+static struct cell opcode_of(const struct flow *flow, struct instruction instruction) {
+    uint8_t bytes[4] = {0};
+    size_t size = instruction_bytes(flow, instruction, bytes);
+    uint32_t opcode = load_u32(bytes);
+    if (range_isa(instruction.range) == ISA_T32)
+        opcode = size == 2 ? opcode & 0xffff : opcode << 16 | opcode >> 16;
+    return integer_if(size, opcode);
+}
+
+static bool write_disassembly(struct flow *flow, struct instruction instruction) {
+    uint8_t bytes[4];
+    char line[DISASSEMBLY_SIZE];
+    size_t size = instruction_bytes(flow, instruction, bytes);
+    return size && disassemble(range_isa(instruction.range), bytes, size, instruction.place.pc, line) &&
+           bytes_append(&flow->batch.scratch, line, strlen(line));
+}
+
+#define ROW struct instruction row = flow_instruction(FLOW, index)
+// clang-format off
+#define COLUMNS(X) \
+    ETM_COLUMNS(X, &step_link(FLOW, row.range)->from->who, row.position) \
+    WHERE_COLUMNS(X, , row.place) \
+    X(opcode, INTEGER, 0, opcode_of(FLOW, row), "the instruction's encoding") \
+    X(disassembly, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_disassembly(FLOW, row)), \
+      "as text, with run-time branch targets; needs LLVM") \
+    X(isa, TEXT, 0, text(isa_name(range_isa(row.range))), "a64, a32 or t32") \
+    ETM_LAST_COLUMNS(X, row.position)
+// clang-format on
+
+COLUMNS(DEFINE_READER)
+static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+
+const struct table etm_instruction_table = {
+    .name = "etm_instruction",
+    .description = "one row per executed instruction",
+    TABLE_COLUMNS(columns),
+    .source = &etm_source,
+    .size = TABLE_LARGE,
+    .rows = WANT_INSTRUCTIONS,
+};

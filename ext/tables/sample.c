@@ -1,0 +1,76 @@
+#include "ext/tables/sample_common.h"
+
+#define IF_RECORDED(field, value) WHEN(sample_has(row, field), value)
+
+static struct place place_of(struct sample_batch *batch, const struct sample *sample) {
+    return sample_has(sample, SAMPLE_IP) ? sample_place(batch, sample, sample->pc, sample->mode)
+                                         : (struct place){0};
+}
+
+static struct cell stack_pointer_of(const struct sample_batch *batch, const struct sample *sample) {
+    uint64_t value;
+    return WHEN(sample_stack_pointer(batch, sample, &value), word(value));
+}
+
+// With a frequency and no period in the sample, the period is not known.
+static struct cell period_of(const struct sample *sample) {
+    return WHEN(sample_has(sample, SAMPLE_PERIOD) || !(sample->event->flags & EVENT_FREQUENCY),
+                word(sample->period));
+}
+
+// An event with no address to give records 0.
+static bool has_address(const struct sample *sample) {
+    return sample_has(sample, SAMPLE_ADDRESS) && sample->address;
+}
+
+static struct cell data_symbol_of(const struct batch *batch, const struct sample *sample) {
+    return text(location_symbol_name(
+        data_location(&batch->stream->input->processes, sample->who.space, sample->address, sample->moment)));
+}
+
+static struct cell weight_of(const struct sample *sample) {
+    return WHEN(sample_has(sample, SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT),
+                word(sample_has(sample, SAMPLE_WEIGHT) ? sample->weight : (uint32_t)sample->weight));
+}
+
+#define ROW const struct sample *row = &SAMPLES->samples.items[index]
+// clang-format off
+#define COLUMNS(X) \
+    X(id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(batch_id(batch, (uint32_t)index)), \
+      "rises in file order") \
+    WHO_COLUMNS(X, &row->who, IF_RECORDED(SAMPLE_TIME, integer(row->time))) \
+    WHERE_COLUMNS(X, , place_of(SAMPLES, row)) \
+    X(event, TEXT, 0, text(row->event->name), "the event's name") \
+    X(period, INTEGER, 0, period_of(row), "events that the sample stands for") \
+    X(mode, TEXT, 0, text(cpu_mode_name(row->mode)), \
+      "user, kernel, hypervisor, guest_user or guest_kernel") \
+    X(sp, INTEGER, VARIED, stack_pointer_of(SAMPLES, row), \
+      "the stack pointer, from the interrupt's registers or else the user's") \
+    X(data_address, INTEGER, VARIED | JOINED_ON, WHEN(has_address(row), word(row->address)), \
+      "virtual address accessed") \
+    X(data_physical_address, INTEGER, VARIED, WHEN(row->physical_address, word(row->physical_address)), \
+      "physical address accessed") \
+    X(data_symbol, TEXT, JOINED_ON, WHEN(has_address(row), data_symbol_of(batch, row)), \
+      "the variable accessed") \
+    X(data_mapping, TEXT, 0, WHEN(has_address(row), binary_of(sample_place(SAMPLES, row, row->address, row->mode))), \
+      "the name of the mapping accessed") \
+    X(weight, INTEGER, 0, weight_of(row), "its cost, usually a latency in cycles") \
+    X(instruction_latency, INTEGER, 0, IF_RECORDED(SAMPLE_WEIGHT_STRUCT, word(bits_of(row->weight, 47, 32))), \
+      "the second part of a structured weight") \
+    X(memory_level, TEXT, 0, IF_RECORDED(SAMPLE_DATA_SOURCE, text(memory_level_name(row->data_source))), \
+      "where the data was found, such as l1d, l3 or dram") \
+    X(data_source_raw, INTEGER, 0, IF_RECORDED(SAMPLE_DATA_SOURCE, word(row->data_source)), \
+      "perf's data_src bits") \
+    FILE_COLUMN(X, batch->stream->input->recording)
+// clang-format on
+
+COLUMNS(DEFINE_READER)
+static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+
+const struct table sample_table = {
+    .name = "sample",
+    .description = "one row per ordinary perf sample",
+    TABLE_COLUMNS(columns),
+    .source = &sample_source,
+    .size = TABLE_LARGE,
+};

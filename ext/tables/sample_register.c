@@ -1,0 +1,27 @@
+#include "ext/tables/sample_common.h"
+
+#define ABI sample_word(batch, OWNER->registers[row->detail])
+
+#define ROW PART_ROW
+// clang-format off
+#define COLUMNS(X) \
+    SAMPLE_ID_COLUMN(X) \
+    X(kind, TEXT, 0, text(row->detail == REGISTERS_USER ? "user" : "interrupt"), "user or interrupt") \
+    X(name, TEXT, 0, text(register_name(batch->stream->input->recording->machine, ABI, row->index)), \
+      "as the process's architecture calls it") \
+    X(value, INTEGER, VARIED, word(row->value), "its content") \
+    X(abi, INTEGER, 0, integer(ABI == ABI_32 ? 32 : 64), "32 or 64")
+// clang-format on
+
+COLUMNS(DEFINE_READER)
+static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+
+const struct table sample_register_table = {
+    .name = "sample_register",
+    .description = "one row per register that a sample recorded",
+    TABLE_COLUMNS(columns),
+    .source = &sample_source,
+    .size = TABLE_LARGE,
+    .id_repeats = true,
+    .rows = WANT_REGISTERS,
+};

@@ -1,0 +1,87 @@
+#include "ext/engine/counted.h"
+#include "ext/tables/spe_common.h"
+
+enum { KEY_FILE, KEY_PID, KEY_PLACE, KEY_OPERATION = KEY_PLACE + 2, KEY_COUNT };
+
+static struct cell is_from(const struct spe_batch *batch, const struct spe_record *record,
+                           enum data_source source) {
+    bool can_tell =
+        batch->core && batch->core->data_sources != SOURCES_UNKNOWN && record->present & HAS_SOURCE;
+    return WHEN(can_tell, flag(spe_data_source(batch, record) == (int)source));
+}
+
+// Each is SUM(column, what a record adds, description).
+#define EVENT_SUM(name, bit, description)                                                                    \
+    SUM(name, event_of(SPE, row, bit), "samples in which it " description)
+#define SOURCE_SUM(name)                                                                                     \
+    SUM(source_##name, is_from(SPE, row, DATA_SOURCE_##name), "loads whose data_source is " #name)
+// clang-format off
+#define SUMS \
+    SUM(total_latency, latency_of(row, COUNTER_TOTAL), "sum of total_latency") \
+    SUM(issue_latency, latency_of(row, COUNTER_ISSUE), "sum of issue_latency") \
+    SUM(translation_latency, latency_of(row, COUNTER_TRANSLATION), "sum of translation_latency") \
+    SUM(latency_saturated, is_saturated(row), "samples with a saturated counter") \
+    SPE_EVENTS(EVENT_SUM) \
+    DATA_SOURCES(SOURCE_SUM)
+// clang-format on
+
+#define ROW const struct spe_record *row = &SPE->records.items[index]
+#define SUM(name, value, description) DEFINE_READER(one_##name, INTEGER, 0, value, description)
+SUMS
+#undef SUM
+#undef ROW
+
+#define SUM(name, value, description) SUM_##name,
+    enum {
+        SUMS
+    };
+#undef SUM
+
+#define SUM(name, value, description) {#name, read_many_one_##name},
+static const struct counted_sum sums[] = {SUMS};
+#undef SUM
+
+static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuple, size_t width) {
+    for (size_t i = 0; i < count; i++, tuple += width) {
+        const struct spe_record *record = &SPE->records.items[rows[i]];
+        tuple_set_key(tuple, KEY_FILE, text(batch->stream->input->recording->path));
+        tuple_set_key(tuple, KEY_PID, known(SPE->whos.items[record->who].pid));
+        set_place_keys(tuple, KEY_PLACE, spe_place(SPE, record, ADDRESS_PC));
+        tuple_set_key(tuple, KEY_OPERATION, integer(spe_operation(record)));
+    }
+}
+
+static struct feed *open(const struct request *request) {
+    static const struct counted hotspots = {&spe_record_table, KEY_COUNT, 1 << KEY_FILE,
+                                            set_keys,          sums,      COUNT_OF(sums)};
+    return counted_feed(request, &hotspots);
+}
+
+#define ROW const uint64_t *row = batch_tuple(batch, index)
+// clang-format off
+#define COLUMNS(X) \
+    X(pid, INTEGER, 0, tuple_key(row, KEY_PID), "process") \
+    WHERE_COLUMNS(X, , counted_place(batch, row, KEY_PLACE)) \
+    X(operation, TEXT, 0, text(spe_operation_name((int)row[1 + KEY_OPERATION])), \
+      "load, store, branch or other") \
+    X(samples, INTEGER, 0, counted_rows(batch, row), "records, retired or not") \
+    X(file, TEXT, 0, tuple_key(row, KEY_FILE), "the recording's path")
+// clang-format on
+
+COLUMNS(DEFINE_READER)
+#define SUM(name, value, description)                                                                        \
+    DEFINE_READER(name, INTEGER, 0, counted_sum(batch, row, SUM_##name), description)
+SUMS
+#undef SUM
+
+#define SUM(name, value, description) DESCRIBE_COLUMN(name, INTEGER, 0, value, description)
+    static const struct column columns[] = {COUNTED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN) SUMS};
+
+const struct table spe_hotspot_table = {
+    .name = "spe_hotspot",
+    .description = "one row per distinct sampled instruction of a process",
+    TABLE_COLUMNS(columns),
+    .source = &spe_source,
+    .size = TABLE_LARGE,
+    .open = open,
+};
