@@ -16,6 +16,13 @@ struct parse {
     bool continues;
 };
 
+// inih would end a key like "TRCIDR0(id:0x78)" at its colon.
+static void blank_colons_in_key(char *line) {
+    const char *equals = strchr(line, '=');
+    for (char *colon; equals && (colon = memchr(line, ':', (size_t)(equals - line)));)
+        *colon = ' ';
+}
+
 // Feeds inih lines without their indent, which it would take for a continuation, and uses just that to pass
 // a list that is longer than its line buffer.
 static char *next_line(char *line, int size, void *context) {
@@ -33,6 +40,7 @@ static char *next_line(char *line, int size, void *context) {
     }
     snprintf(line, (size_t)size, "%s%.*s", parse->continues ? " " : "",
              (int)(comma ? (size_t)(comma - start) : MIN(length, room)), start);
+    blank_colons_in_key(line);
     parse->continues = comma != NULL;
     parse->rest =
         comma ? comma + 1 : start + length + (starts_with(start + length, "\r\n") ? 2 : !!start[length]);

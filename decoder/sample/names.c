@@ -1,7 +1,8 @@
 // The words for the numbers in a sample.
 #include "decoder/sample/sample.h"
 
-enum { ARM_SP = 13, ARM_PC = 15, ARM64_SP = 31, ARM64_PC = 32, X86_SP = 7, X86_R8 = 16, X86_XMM0 = 32 };
+enum { ARM_SP = 13, ARM_LR = 14, ARM_PC = 15, ARM64_LR = 30, ARM64_SP = 31, ARM64_PC = 32 };
+enum { X86_SP = 7, X86_R8 = 16, X86_XMM0 = 32 };
 
 // clang-format off
 static const char *const arm[64] = {
@@ -35,18 +36,33 @@ static const char *const levels_by_flag[] = {
     "io", "uncached"};
 // clang-format on
 
-const char *register_name(enum machine machine, uint64_t abi, unsigned number) {
+// An arm64 kernel offers a 32-bit process's sp, lr and pc in both their 32-bit and their 64-bit slots. Old
+// kernels fill the 32-bit pc slot with something else, so for pc the 64-bit slot wins.
+static const char *compat_name(uint64_t mask, unsigned number) {
+    switch (number) {
+    case ARM_PC: return mask >> ARM64_PC & 1 ? NULL : "pc";
+    case ARM64_PC: return "pc";
+    case ARM64_SP: return mask >> ARM_SP & 1 ? NULL : "sp";
+    case ARM64_LR: return mask >> ARM_LR & 1 ? NULL : "lr";
+    default: return arm[number];
+    }
+}
+
+const char *register_name(enum machine machine, struct registers registers, unsigned number) {
+    bool is_32_bit = registers.abi == ABI_32;
     switch (machine) {
     case MACHINE_ARM: return arm[number];
-    case MACHINE_ARM64: // a 32-bit process has its pc in the 64-bit slot
-        return abi != ABI_32        ? arm64[number]
-               : number == ARM64_PC ? "pc"
-               : number == ARM_PC   ? NULL
-                                    : arm[number];
+    case MACHINE_ARM64: return is_32_bit ? compat_name(registers.mask, number) : arm64[number];
     case MACHINE_X86:
-    case MACHINE_X86_64: return abi == ABI_32 && number >= X86_R8 && number < X86_XMM0 ? NULL : x86[number];
+    case MACHINE_X86_64: return is_32_bit && number >= X86_R8 && number < X86_XMM0 ? NULL : x86[number];
     default: return NULL;
     }
+}
+
+static unsigned stack_pointer_number(enum machine machine, struct registers registers) {
+    if (machine == MACHINE_ARM64)
+        return registers.abi == ABI_32 && registers.mask >> ARM_SP & 1 ? ARM_SP : ARM64_SP;
+    return machine == MACHINE_ARM ? ARM_SP : X86_SP;
 }
 
 // The registers at the interrupt go with the sample's pc; the user's do so only in user mode, but may be all
@@ -54,14 +70,11 @@ const char *register_name(enum machine machine, uint64_t abi, unsigned number) {
 bool sample_stack_pointer(const struct sample_batch *batch, const struct sample *sample, uint64_t *value) {
     enum machine machine = batch->batch.stream->input->recording->machine;
     for (int set = REGISTERS_INTERRUPT; set >= REGISTERS_USER && machine != MACHINE_UNKNOWN; set--) {
-        const uint8_t *registers = batch->bytes.items + sample->registers[set];
-        uint64_t mask =
-            set == REGISTERS_USER ? sample->event->user_registers : sample->event->interrupt_registers;
-        bool is_arm32 = machine == MACHINE_ARM || (machine == MACHINE_ARM64 && load_u64(registers) == ABI_32);
-        unsigned number = is_arm32 ? ARM_SP : machine == MACHINE_ARM64 ? ARM64_SP : X86_SP;
-        if (sample->registers[set] && mask >> number & 1) {
-            *value =
-                load_u64(registers + 8 + 8 * (size_t)__builtin_popcountll(mask & ((1ULL << number) - 1)));
+        struct registers registers = sample_registers(batch, sample, set);
+        unsigned number = stack_pointer_number(machine, registers);
+        if (registers.mask >> number & 1) {
+            size_t before = (size_t)__builtin_popcountll(registers.mask & ((1ULL << number) - 1));
+            *value = load_u64(registers.values + 8 * before);
             return true;
         }
     }

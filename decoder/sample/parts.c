@@ -56,13 +56,14 @@ static bool add_branches(struct sample_batch *batch, const struct sample *sample
 static bool add_registers(struct sample_batch *batch, const struct sample *sample, struct sample_part part) {
     enum machine machine = batch->batch.stream->input->recording->machine;
     for (part.detail = REGISTERS_USER; part.detail <= REGISTERS_INTERRUPT; part.detail++) {
-        uint32_t offset = sample->registers[part.detail];
-        uint64_t mask = part.detail == REGISTERS_USER ? sample->event->user_registers
-                                                      : sample->event->interrupt_registers;
-        for (uint64_t abi = offset ? word_at(batch, offset) : 0; abi && mask; mask &= mask - 1) {
-            part.index = (uint32_t)__builtin_ctzll(mask);
-            part.value = word_at(batch, offset += 8);
-            if (register_name(machine, abi, part.index) && !vector_push(&batch->parts, part))
+        struct registers registers = sample_registers(batch, sample, part.detail);
+        for (uint64_t left = registers.mask; left; left &= left - 1, registers.values += 8) {
+            part.index = (uint32_t)__builtin_ctzll(left);
+            part.value = load_u64(registers.values);
+            // Only in a 32-bit process does a slot without a name hold nothing.
+            bool exists = registers.abi != ABI_32 || machine == MACHINE_UNKNOWN ||
+                          register_name(machine, registers, part.index);
+            if (exists && !vector_push(&batch->parts, part))
                 return false;
         }
     }

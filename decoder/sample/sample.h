@@ -42,6 +42,20 @@ static inline bool sample_has(const struct sample *sample, uint64_t field) {
     return sample->event->sample_type & field;
 }
 
+// A value for each bit of the mask, lowest first. The mask is 0 when the sample has none.
+struct registers {
+    uint64_t abi, mask;
+    const uint8_t *values;
+};
+
+static inline struct registers sample_registers(const struct sample_batch *batch, const struct sample *sample,
+                                                enum register_set set) {
+    const uint8_t *start = batch->bytes.items + sample->registers[set];
+    uint64_t mask =
+        set == REGISTERS_USER ? sample->event->user_registers : sample->event->interrupt_registers;
+    return (struct registers){load_u64(start), sample->registers[set] ? mask : 0, start + 8};
+}
+
 struct place sample_place(struct sample_batch *batch, const struct sample *sample, uint64_t address,
                           enum cpu_mode mode);
 
@@ -53,7 +67,7 @@ bool sample_counter_time(const struct sample_batch *batch, const struct sample *
 
 // names.c
 // NULL for a register that a process of that ABI does not have.
-const char *register_name(enum machine machine, uint64_t abi, unsigned number);
+const char *register_name(enum machine machine, struct registers registers, unsigned number);
 bool sample_stack_pointer(const struct sample_batch *batch, const struct sample *sample, uint64_t *value);
 const char *cpu_mode_name(enum cpu_mode mode);
 const char *branch_type_name(uint64_t flags);
