@@ -21,6 +21,9 @@ struct builder {
     const struct piece_bytes *loaded;
     const struct packets *packets;
     bool keeps_ranges, keeps_notes, has_clock;
+    // A snapshot's dumps are the memory as its maker vouches for it. So, like Arm's tools, decoding goes on
+    // along them after a contradiction, which still makes a gap. Elsewhere it waits for the next address.
+    bool trusts_code;
     size_t offset; // of the packet at hand
     bool has_started, has_ended;
     struct edge start, end;

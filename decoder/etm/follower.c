@@ -14,6 +14,8 @@ struct follower {
     struct block *block;
     const struct site *site;
     bool uses_return_stack, return_is_pending;
+    bool has_resume_pc; // after an exception whose handler is not traced
+    uint64_t resume_pc;
     uint64_t returns[RETURN_STACK_DEPTH];
     unsigned return_top, return_count;
 };
@@ -26,12 +28,12 @@ static void push_return(struct follower *follower, uint64_t address) {
 static void set_pc(struct follower *follower, uint64_t pc) {
     follower->pc = pc;
     follower->has_pc = true;
-    follower->return_is_pending = false;
+    follower->return_is_pending = follower->has_resume_pc = false;
     follower->block = NULL;
 }
 
 static void forget_pc(struct follower *follower) {
-    follower->has_pc = follower->return_is_pending = false;
+    follower->has_pc = follower->return_is_pending = follower->has_resume_pc = false;
     follower->block = NULL;
 }
 
@@ -56,6 +58,15 @@ static bool can_follow(struct follower *follower) {
         set_pc(follower, follower->returns[follower->return_top-- % RETURN_STACK_DEPTH]);
     }
     return follower->has_pc && follower->has_context;
+}
+
+// Atoms right after an exception, with no address between, go on from where it was taken.
+static bool can_take_atoms(struct follower *follower) {
+    if (follower->has_resume_pc) {
+        builder_add_gap(follower->builder, NOTE_trace_on, NULL);
+        set_pc(follower, follower->resume_pc);
+    }
+    return can_follow(follower);
 }
 
 static bool lies_within(const struct block *block, const struct site *site) {
@@ -140,6 +151,10 @@ static void follow_atom(struct follower *follower, bool executed) {
     enum walk_end end = walk(follower, UINT64_MAX, &run, &block);
     if (end == AT_NO_CODE) {
         stop_at_missing_code(follower, run);
+    } else if (end == AT_WAYPOINT && !executed && !can_fall_through(block) &&
+               follower->builder->trusts_code) {
+        builder_add_run(follower->builder, run, false);
+        builder_add_gap(follower->builder, NOTE_mismatch, &follower->pc);
     } else if (end != AT_WAYPOINT || (!executed && !can_fall_through(block))) {
         add_mismatch(follower, run.start);
     } else {
@@ -154,7 +169,7 @@ static void follow_and_link(struct follower *follower, bool executed) {
     struct block *from = follower->block;
     const struct site *site = follower->site;
     follow_atom(follower, executed);
-    if (!follower->has_pc)
+    if (!follower->has_pc || follower->builder->in_gap)
         return;
     enter_block(follower);
     if (from && follower->block && follower->site == site)
@@ -201,7 +216,7 @@ __attribute__((always_inline)) static inline unsigned follow_links(struct follow
 static void follow_atoms(struct follower *follower, uint64_t atoms, unsigned count) {
     struct builder *builder = follower->builder;
     while (count > 0) {
-        if (!follower->block && !can_follow(follower)) {
+        if (!follower->block && !can_take_atoms(follower)) {
             if (!builder->in_gap)
                 add_gap(follower, NOTE_mismatch);
             return;
@@ -248,17 +263,26 @@ static void follow_to_exception(struct follower *follower, uint64_t return_addre
     enum walk_end end = return_address - follower->pc <= MAX_RANGE_SIZE
                             ? walk(follower, return_address, &run, &block)
                             : AT_LIMIT;
+    bool passes_branch = end == AT_WAYPOINT && follower->pc != return_address;
+    for (struct run more;
+         follower->builder->trusts_code && end == AT_WAYPOINT && follower->pc != return_address;) {
+        end = walk(follower, return_address, &more, &block);
+        run.count += more.count;
+        run.last = follower->pc - 4;
+    }
+    run.flags = KIND_NONE;
     if (end == AT_LIMIT)
         add_gap(follower, NOTE_mismatch);
     else if (end == AT_NO_CODE)
         stop_at_missing_code(follower, run);
-    else if (end == AT_WAYPOINT && follower->pc != return_address)
+    else if (follower->pc != return_address)
         add_mismatch(follower, run.start);
     else if (run.count)
-        builder_add_run(follower->builder, (struct run){run.start, run.last, run.count, KIND_NONE, ISA_A64},
-                        false);
+        builder_add_run(follower->builder, run, false);
     else
         builder_resume(follower->builder, return_address);
+    if (passes_branch && follower->has_pc)
+        add_gap(follower, NOTE_mismatch);
 }
 
 static void take_context(struct follower *follower, const struct packet *packet, size_t index) {
@@ -285,6 +309,8 @@ static size_t take_exception(struct follower *follower, const struct packet *pac
     address -= exception_is_call(builder->flow->unit, (uint32_t)exception->value) ? 4 : 0;
     builder_add_exception(builder, (uint32_t)exception->value, has_address ? &address : NULL);
     forget_pc(follower);
+    follower->has_resume_pc = has_address;
+    follower->resume_pc = packets[index].value;
     builder_cross_boundary(builder, index);
     return index;
 }

@@ -88,8 +88,7 @@ static ocsd_err_t add_decoder(struct opencsd *decoder, int flags, uint8_t *id) {
                  [PROTOCOL_ETE] = {OCSD_BUILTIN_DCD_ETE, &ete},
                  [PROTOCOL_ETM3] = {OCSD_BUILTIN_DCD_ETMV3, &etm3},
                  [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, &ptm}};
-    return ocsd_dt_create_decoder(decoder->tree, kinds[protocol].name, flags,
-                                  kinds[protocol].config, id);
+    return ocsd_dt_create_decoder(decoder->tree, kinds[protocol].name, flags, kinds[protocol].config, id);
 }
 
 static void build_tree(void *context) {

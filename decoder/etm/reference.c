@@ -128,8 +128,10 @@ static void take_range(struct reference *reference, const ocsd_generic_trace_ele
     bool has_target = (run.flags & STEP_KIND) != KIND_NONE && direct_target(reference, run, &target);
     bool must_branch =
         run.isa == ISA_A64 && !return_address && run.flags != KIND_NONE && !(run.flags & STEP_CONDITIONAL);
-    if (run.count > MAX_RANGE_SIZE / 4 || (must_branch && !taken && target != element->en_addr) ||
-        (return_address && (return_address->value < run.start || !is_straight(reference, run)))) {
+    bool contradicts = (must_branch && !taken && target != element->en_addr) ||
+                       (return_address && !is_straight(reference, run));
+    if (run.count > MAX_RANGE_SIZE / 4 || (return_address && return_address->value < run.start) ||
+        (contradicts && !builder->trusts_code)) {
         add_mismatch(reference, run.start);
         return;
     }
@@ -145,6 +147,8 @@ static void take_range(struct reference *reference, const ocsd_generic_trace_ele
     reference->last_element_packet = reference->packet;
     if (element->has_cc)
         builder_add_cycles(builder, element->cycle_count);
+    if (contradicts)
+        add_gap(reference, NOTE_mismatch);
 }
 
 static void take_exception(struct reference *reference, const ocsd_generic_trace_elem *element) {
