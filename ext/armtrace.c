@@ -7,7 +7,9 @@ SQLITE_EXTENSION_INIT1
 enum { OLDEST_SQLITE = 3038000 };
 
 static int register_all(struct session *session) {
-    int (*const parts[])(struct session *) = {register_trace_functions, register_value_functions};
+    int (*const parts[])(struct session *) = {register_trace_functions,  register_value_functions,
+                                              register_report_functions, register_reports,
+                                              register_export,           register_flamegraph};
     int status = SQLITE_OK;
     for (const struct table *const *table = all_tables; status == SQLITE_OK && *table; table++)
         status = register_table(session, *table);

@@ -11,6 +11,13 @@ extern const struct table *const all_tables[];
 int register_table(struct session *session, const struct table *table);
 int register_trace_functions(struct session *session);
 int register_value_functions(struct session *session);
+int register_report_functions(struct session *session);
+int register_reports(struct session *session);
+int register_export(struct session *session);
+int register_flamegraph(struct session *session);
+
+// The flags of a function that touches no trace, and so is safe anywhere.
+#define PURE_FUNCTION (SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS)
 
 // Registers `module` as armtrace_NAME and as NAME, which a user's own table may hide. Its client data is a
 // struct module_data.

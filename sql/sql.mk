@@ -1,0 +1,18 @@
+EXTENSION_SOURCES += $(wildcard ext/reports/*.c)
+EXTENSION_OBJECTS += $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/reports/*.c)) $(BUILD)/generated/reports.o
+LINKED += -lm
+
+# The folder is a prerequisite so that removing a report counts as a change.
+$(BUILD)/generated/reports.c: sql/embed.awk sql/glossary.txt $(sort $(wildcard sql/*.sql)) sql
+	@mkdir -p $(@D)
+	awk -f $(filter-out sql,$^) >$@
+
+$(BUILD)/generated/reports.o: ext/reports/report.h
+
+.PHONY: schema-page
+schema-page: all
+	sqlite3 -init /dev/null -bail :memory: '.load $(BUILD)/armtrace' '.read docs/schema.sql' >$(BUILD)/schema.md
+	mv $(BUILD)/schema.md docs/schema.md
+
+# The programs that read the exports, and a browser for the flame graph.
+CI_PACKAGES += llvm-19 bolt-19 clang-19 autofdo lcov chromium qemu-user gcc-aarch64-linux-gnu
