@@ -1,6 +1,6 @@
 -- the branches that are mispredicted most (SPE, or branch stacks)
 --
--- source TEXT: spe or samples; if left out, the first of these that the trace holds
+-- source TEXT: spe or samples; needed only for branch stacks that were recorded beside a trace
 -- samples INTEGER: SPE records, retired or not, or entries of branch stacks, which hold only taken branches
 -- mispredicted INTEGER: how many of them were
 -- rate REAL: that, as a percentage

@@ -5,7 +5,7 @@
 #include <elf.h>
 
 enum { MAPPING, START, LENGTH };
-enum { ROWS_AT_A_TIME = 1024, FIRST_WIDE_THUMB = 0xe800 };
+enum { FIRST_WIDE_THUMB = 0xe800 };
 
 // Zero where the code is not available.
 static uint32_t code_at(struct location location) {
