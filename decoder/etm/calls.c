@@ -3,7 +3,7 @@
 #include "decoder/etm/calls.h"
 
 enum { MAX_CALL_DEPTH = 1 << 16, MAX_UNWIND_SEARCH = 4096 };
-enum entry { ENTRY_UNSEEN, ENTRY_CALL, ENTRY_EXCEPTION, ENTRY_SIGNAL };
+enum entry { ENTRY_UNSEEN, ENTRY_CALL, ENTRY_EXCEPTION, ENTRY_SIGNAL, ENTRY_TRAMPOLINE };
 #define NOT_FOUND SIZE_MAX
 
 struct frame {
@@ -20,8 +20,7 @@ struct call_stack {
     VECTOR(struct frame) frames;
     int64_t instructions, cycles, last_id, time;
     bool has_time, has_cycles, left_by_exception;
-    uint64_t next_pc;         // where the thread should go on; 0 if unknown
-    uint64_t after_signal_pc; // where it will go on once a signal handler's trampoline is done
+    uint64_t next_pc; // where the thread should go on; 0 if unknown
 };
 
 struct call_tracker {
@@ -150,9 +149,12 @@ static void start_afresh(struct call_tracker *tracker) {
         push(tracker, ENTRY_UNSEEN, 0);
 }
 
-// A Thumb call may be two bytes long.
+// A Thumb call may be two bytes long, and after a signal a system call may be made again.
 static bool returns_to(const struct frame *frame, uint64_t pc) {
-    return frame->return_address == pc || (frame->entry == ENTRY_CALL && frame->return_address == pc + 2);
+    uint64_t short_by = frame->return_address - pc;
+    return short_by == 0 || short_by == (frame->entry == ENTRY_CALL         ? 2
+                                         : frame->entry == ENTRY_TRAMPOLINE ? 4
+                                                                            : 0);
 }
 
 static bool runs_in(const struct frame *frame, uint64_t pc) {
@@ -184,8 +186,8 @@ static void take_return(struct call_tracker *tracker) {
         pop_to(tracker, depth + 1);
         pop(tracker, depth + 1 == stack->frames.count && stack->frames.items[depth].call.id == top.call.id);
     } else if (top.entry == ENTRY_SIGNAL) {
-        stack->after_signal_pc = top.return_address;
         pop(tracker, true);
+        push(tracker, ENTRY_TRAMPOLINE, top.return_address);
     } else if (top.return_address == 0 || !unwind(tracker)) {
         pop(tracker, top.return_address == 0);
         pop_to(tracker, 0);
@@ -213,11 +215,13 @@ static void take_jump(struct call_tracker *tracker, bool is_indirect) {
 static void resume(struct call_tracker *tracker, uint64_t expected, bool may_be_signal) {
     struct call_stack *stack = tracker->stack;
     uint64_t pc = tracker->target.pc, start, size;
-    if (stack->frames.count && (pc == expected || pc + 4 == expected || pc == stack->after_signal_pc ||
-                                pc + 4 == stack->after_signal_pc))
+    if (stack->frames.count && (pc == expected || pc + 4 == expected))
         return;
     size_t depth = innermost(tracker, stack->frames.count, returns_to);
-    if (depth != NOT_FOUND && depth > 0)
+    if (depth != NOT_FOUND && depth + 1 == stack->frames.count &&
+        stack->frames.items[depth].entry == ENTRY_TRAMPOLINE)
+        pop(tracker, true);
+    else if (depth != NOT_FOUND && depth > 0)
         pop_to(tracker, depth);
     else if (may_be_signal && stack->frames.count && find_function(tracker, &start, &size) && start == pc)
         push(tracker, ENTRY_SIGNAL, expected);

@@ -207,6 +207,7 @@ static bool add_break(struct parser *parser, size_t at, enum note_kind reason, b
 static bool parse_run(struct parser *parser, struct opencsd *decoder, size_t at, size_t end) {
     const uint8_t *bytes = parser->loaded->bytes.items;
     opencsd_signal(decoder, OCSD_OP_RESET);
+
     while (at < end && keep_going()) {
         parser->met_instrumentation = false;
         pause_at(parser, (uint32_t)at, NOTE_bad_packet);
@@ -220,7 +221,8 @@ static bool parse_run(struct parser *parser, struct opencsd *decoder, size_t at,
         add(parser, (struct packet){load_u64(bytes + at - 8), parser->trouble_at, PACKET_INSTRUMENTATION,
                                     bytes[at - 9], INSTRUMENTATION_HEADER});
     }
-    return !failed() && opencsd_signal(decoder, OCSD_OP_EOT) &&
+    // The end flushes out a cut packet, but OpenCSD does not pass on the pause that this asks for.
+    return !failed() && opencsd_signal(decoder, OCSD_OP_EOT) && parser->trouble != NOTE_cut_packet &&
            (!parser->expects_address || pause_at(parser, (uint32_t)end, NOTE_cut_packet));
 }
 

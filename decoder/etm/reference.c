@@ -59,7 +59,7 @@ static void add_mismatch(struct reference *reference, uint64_t address) {
     builder_resume(reference->builder, address);
     reference->next = address;
     reference->has_next = true;
-    reference->awaits_address = false;
+    reference->awaits_address = reference->saw_address = false;
     add_gap(reference, NOTE_mismatch);
     const struct packet *packet;
     size_t i = reference->packet + 1;
