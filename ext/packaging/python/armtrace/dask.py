@@ -1,0 +1,107 @@
+"""Runs one query on each of many recordings, on a Dask cluster."""
+
+import glob
+import os
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.dataframe
+import pandas
+
+import armtrace
+
+__all__ = ["query"]
+
+# Nullable types: in a float column, an address would lose its low bits.
+_DTYPES = {frozenset([int]): "Int64", frozenset([float]): "Float64", frozenset([int, float]): "Float64",
+           frozenset([str]): "string"}
+_ADDED = {"recording": "string", "error": "string"}
+
+
+@dataclass(frozen=True)
+class _Query:
+    sql: str
+    parameters: Sequence[object] | Mapping[str, object]
+    options: Mapping[str, armtrace.Option]
+
+    def check(self) -> None:
+        """Wrong SQL is the caller's mistake, not a bad recording."""
+        with closing(sqlite3.connect(":memory:")) as connection:
+            armtrace.load(connection)
+            connection.execute(f"EXPLAIN {self.sql}", self.parameters)
+
+    def run(self, path: str) -> dict[str, list[Any]]:
+        with closing(armtrace.connect(path, **self.options)) as connection:
+            cursor = connection.execute(self.sql, self.parameters)
+            names = [column[0] for column in cursor.description]
+            if len({*names, *_ADDED}) < len(names) + len(_ADDED):
+                raise ValueError(f"columns need distinct names other than {list(_ADDED)}, not {names}")
+            rows = cursor.fetchall()
+        return {name: [row[index] for row in rows] for index, name in enumerate(names)}
+
+    def infer_dtypes(self, paths: Sequence[str]) -> dict[str, str]:
+        """From the first recording that gives rows."""
+        columns, failure = None, None
+        for path in paths:
+            try:
+                columns = self.run(path)
+            except sqlite3.Error as error:
+                failure = failure or error
+                continue
+            if any(columns.values()):
+                break
+        if columns is None:
+            raise sqlite3.OperationalError(f"the query failed on every recording; the first: {failure}")
+        return {name: _DTYPES.get(frozenset(type(value) for value in values if value is not None), "object")
+                for name, values in columns.items()}
+
+    def partition(self, path: str, dtypes: Mapping[str, str]) -> pandas.DataFrame:
+        try:
+            columns, failure = self.run(path), None
+        except sqlite3.Error as error:
+            columns, failure = {name: [None] for name in dtypes}, str(error)
+        count = max(map(len, columns.values()))
+        return _frame({**columns, "recording": [path] * count, "error": [failure] * count}, dtypes)
+
+
+def _frame(columns: Mapping[str, list[Any]], dtypes: Mapping[str, str]) -> pandas.DataFrame:
+    frame = pandas.DataFrame()
+    for name, dtype in {**dtypes, **_ADDED}.items():
+        try:
+            frame[name] = pandas.Series(columns.get(name, []), dtype=object).astype(
+                pandas.api.types.pandas_dtype(dtype))
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"the column {name} does not fit {dtype}; give its type in dtypes") from error
+    return frame
+
+
+def query(recordings: armtrace.StrPath | Iterable[armtrace.StrPath], sql: str,
+          parameters: Sequence[object] | Mapping[str, object] = (), *,
+          dtypes: Mapping[str, str] | None = None, **options: armtrace.Option) -> dask.dataframe.DataFrame:
+    """The rows of `sql` on each recording, a partition each, with the columns `recording` and `error` added.
+
+    `recordings` is a glob or a list of paths that the workers can read. One that fails gives a single row
+    with the cause in `error`. Column types come from the first recording with rows, which is queried at
+    once; `dtypes` overrides them by name. The options are those of armtrace_open.
+    """
+    if isinstance(recordings, (str, os.PathLike)):
+        paths = sorted(glob.glob(os.fspath(recordings), recursive=True))
+    else:
+        paths = [os.fspath(path) for path in recordings]
+    if not paths:
+        raise FileNotFoundError(f"no recordings in {recordings}")
+    job = _Query(sql, parameters, options)
+    job.check()
+    types = dask.delayed(job.infer_dtypes)(paths).compute()
+    if unknown := set(dtypes or {}) - set(types):
+        raise ValueError(f"dtypes names columns that the query lacks: {sorted(unknown)}")
+    types.update(dtypes or {})
+    # Dask's string conversion would turn the numbers and blobs of an object column into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame: dask.dataframe.DataFrame = dask.dataframe.from_map(
+            job.partition, paths, args=[types], meta=_frame({}, types), label="armtrace")
+    return frame
