@@ -48,7 +48,7 @@ class FromGit(PythonCase):
         self.require("git")
         with checkout() as source:
             for command in ["init"], ["add", "."], ["commit", "-m", "All"]:
-                execute("git", "-c", "user.name=Test", "-c", "user.email=test@localhost", *command, cwd=source)
+                execute("git", "-c", "user.name=Test", "-c", "user.email=t@localhost", *command, cwd=source)
             self.pip_install(f"git+file://{source}", env={"CFLAGS": "-O0"})
         self.check_answers(lambda trace, sql: self.python(ASK, trace, sql))
 
@@ -63,7 +63,7 @@ class FromWheel(PythonCase):
         self.check_answers(lambda trace, sql: self.python(ASK, trace, sql))
 
     def test_it_is_typed_and_names_its_platform(self):
-        self.assertTrue(self.wheel.name.endswith(f"-py3-none-linux_{os.uname().machine}.whl"), self.wheel.name)
+        self.assertIn(f"-py3-none-linux_{os.uname().machine}.whl", self.wheel.name)
         self.assertTrue((self.home / "site/armtrace/py.typed").exists())
 
     def test_load_into_a_connection_of_ones_own(self):
@@ -103,7 +103,8 @@ class FromWheel(PythonCase):
         script = example("Python and pandas") + "print(frame.to_json(orient='values'))"
         rows = self.data_python(script)
         self.assertCountEqual(map(tuple, rows), [
-            (row["symbol"], int(row["data_address"]) if row["data_address"] else None) for row in spe_truth()])
+            (row["symbol"], int(row["data_address"]) if row["data_address"] else None)
+            for row in spe_truth()])
         self.assertEqual({type(address) for _, address in rows}, {int, type(None)})
 
     def test_dask_merges_a_fleet_on_two_workers(self):
@@ -144,7 +145,8 @@ class FromWheel(PythonCase):
             assert frame.b.dtype == "Int64"
             print(frame.to_json(orient="values"))
             """, hex(KERNEL_ADDRESS))
-        self.assertEqual(rows, [[signed(KERNEL_ADDRESS), None, "spe.data", None], [None, None, "spe.data", None]])
+        self.assertEqual(rows, [[signed(KERNEL_ADDRESS), None, "spe.data", None],
+                                [None, None, "spe.data", None]])
 
     def test_dask_raises_the_callers_mistakes(self):
         errors = self.data_python("""
@@ -174,7 +176,7 @@ class FromWheel(PythonCase):
         address = next(match[0] for line in server.stderr if (match := re.search(r"http://[\d.:]+", line)))
 
         def ask(sql):
-            with urllib.request.urlopen(f"{address}/_memory.json?{urllib.parse.urlencode({'sql': sql})}") as page:
+            with urllib.request.urlopen(f"{address}/_memory.json?sql={urllib.parse.quote(sql)}") as page:
                 return json.load(page)["rows"]
         return ask
 

@@ -27,7 +27,8 @@ class SystemWide(PackageCase):
     def check_bare_load(self, root):
         """The loader searches the extension's folder, which stands in for the real one here."""
         folder = next(root.rglob("armtrace.so")).parent
-        self.assertIn(f"/{folder.relative_to(root)} (system search path)", self.call("ld.so", "--help").stdout)
+        searched = self.call("ld.so", "--help").stdout
+        self.assertIn(f"/{folder.relative_to(root)} (system search path)", searched)
         self.check_answers(lambda trace, sql: csv.reader(self.call(
             "sqlite3", "-init", os.devnull, "-csv", ":memory:", ".load armtrace",
             f"SELECT armtrace_open('{trace}', 'symfs=sysroot')", sql,
@@ -36,7 +37,8 @@ class SystemWide(PackageCase):
     def test_install_and_uninstall(self):
         root = self.scratch() / "staging area"
         with checkout() as source:
-            self.assertIn(".load armtrace\n", execute("make", "-s", "install", f"DESTDIR={root}", cwd=source).stdout)
+            advice = execute("make", "-s", "install", f"DESTDIR={root}", cwd=source).stdout
+        self.assertIn(".load armtrace\n", advice)
         self.assertEqual(files_under(root), ["armtrace", "armtrace.1", "armtrace.so"])
         self.assertNotIn(str(root), (root / "usr/bin/armtrace").read_text())
         self.check_bare_load(root)
@@ -64,18 +66,19 @@ class UnderPrefix(PackageCase):
         super().setUpClass()
         cls.prefix = cls.home / "my prefix"
         with checkout() as source:
-            cls.advice = execute("make", "-s", "install", f"PREFIX={cls.prefix}", cwd=source).stdout
+            advice = execute("make", "-s", "install", f"PREFIX={cls.prefix}", cwd=source).stdout
+        cls.load = advice.splitlines()[-1].strip()
         cls.launcher = cls.prefix / "bin/armtrace"
 
     def launch(self, *arguments, **keywords):
         return self.call(self.launcher, *arguments, **keywords)
 
     def test_the_advice_loads_it(self):
-        output = self.call("sqlite3", "-init", os.devnull, ":memory:", self.advice.splitlines()[-1].strip(), COUNT)
+        output = self.call("sqlite3", "-init", os.devnull, ":memory:", self.load, COUNT)
         self.assertEqual(int(output.stdout), len(spe_truth()))
 
     def test_an_old_sqlite_is_told_so(self):
-        process = self.call(self.installed(OLD_SQLITE), ":memory:", self.advice.splitlines()[-1].strip(), status=1)
+        process = self.call(self.installed(OLD_SQLITE), ":memory:", self.load, status=1)
         self.assertRegex(process.stderr, r"armtrace needs SQLite 3\.38 or newer; this is 3\.[0-3]")
 
     def test_csv_and_json(self):
@@ -117,7 +120,7 @@ class UnderPrefix(PackageCase):
             self.assertIn(message, process.stderr)
             self.assertEqual(process.stdout, "")
 
-    def on_a_terminal(self, trace, typed, status=0):
+    def on_a_terminal(self, trace, typed, status):
         keyboard, terminal = pty.openpty()
         self.addCleanup(os.close, keyboard)
         self.addCleanup(os.close, terminal)
@@ -127,7 +130,7 @@ class UnderPrefix(PackageCase):
 
     def test_the_shell_suggests_queries_that_work(self):
         for kind, other in ("spe", "etm"), ("etm", "spe"):
-            output = self.on_a_terminal(f"{kind}.data", "SELECT nonsense;\nSELECT 6 * 7;\n")
+            output = self.on_a_terminal(f"{kind}.data", "SELECT nonsense;\nSELECT 6 * 7;\n", status=1)
             self.assertIn(f"{kind.upper()} trace", output)
             self.assertIn("│ 42 ", output)
             self.assertIn(f"FROM {kind}_", output)

@@ -20,6 +20,7 @@ ROWS = {
     "Python": "armtrace.connect(trace, symfs=symfs).execute(sql)",
     "pandas": "pandas.read_sql(sql, armtrace.connect(trace, symfs=symfs)).values",
     "Dask": "armtrace.dask.query(trace, sql, symfs=symfs).compute().values[:, :2]",
+    "Datasette": "asyncio.run(ask(trace, symfs, sql))",
 }
 DATASETTE = """import asyncio, armtrace.datasette, datasette.app, datasette.plugins
 datasette.plugins.pm.register(armtrace.datasette)
@@ -54,7 +55,7 @@ def interfaces(bench):
     if DATA_PYTHON.exists() and NODE_MODULES.exists():
         yield "pandas", [DATA_PYTHON, "-c", "import pandas\n" + PYTHON.format(ROWS["pandas"])]
         yield "Dask", [DATA_PYTHON, "-c", "import armtrace.dask\n" + PYTHON.format(ROWS["Dask"])]
-        yield "Datasette", [DATA_PYTHON, "-c", DATASETTE + PYTHON.format("asyncio.run(ask(trace, symfs, sql))")]
+        yield "Datasette", [DATA_PYTHON, "-c", DATASETTE + PYTHON.format(ROWS["Datasette"])]
         yield "Node", ["node", "-e", NODE, EXTENSION]
     else:
         print("(.ci/packages installs pandas, Dask, Datasette and Node's better-sqlite3)")

@@ -38,7 +38,7 @@ def open_trace(connection: sqlite3.Connection, path: StrPath, **options: Option)
     for key, option in options.items():
         if option is not None:
             values = [option] if isinstance(option, (str, int, os.PathLike)) else option
-            arguments += [f"{key}={value if isinstance(value, int) else os.fspath(value)}" for value in values]
+            arguments += [f"{key}={item if isinstance(item, int) else os.fspath(item)}" for item in values]
     # As bytes, because a file's name need not be UTF-8.
     placeholders = ", ".join(["CAST(? AS TEXT)"] * len(arguments))
     cursor = connection.cursor()

@@ -11,6 +11,7 @@ from typing import Any
 import dask
 import dask.dataframe
 import pandas
+from dask.delayed import delayed
 
 import armtrace
 
@@ -20,6 +21,7 @@ __all__ = ["query"]
 _DTYPES = {frozenset([int]): "Int64", frozenset([float]): "Float64", frozenset([int, float]): "Float64",
            frozenset([str]): "string"}
 _ADDED = {"recording": "string", "error": "string"}
+_MAX_EMPTY_SAMPLES = 3  # a search for something rare must not scan the fleet on one worker
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,15 @@ class _Query:
 
     def infer_dtypes(self, paths: Sequence[str]) -> dict[str, str]:
         """From the first recording that gives rows."""
-        columns, failure = None, None
+        columns, failure, empty = None, None, 0
         for path in paths:
             try:
                 columns = self.run(path)
             except sqlite3.Error as error:
                 failure = failure or error
                 continue
-            if any(columns.values()):
+            empty += 1
+            if any(columns.values()) or empty == _MAX_EMPTY_SAMPLES:
                 break
         if columns is None:
             raise sqlite3.OperationalError(f"the query failed on every recording; the first: {failure}")
@@ -85,8 +88,9 @@ def query(recordings: armtrace.StrPath | Iterable[armtrace.StrPath], sql: str,
     """The rows of `sql` on each recording, a partition each, with the columns `recording` and `error` added.
 
     `recordings` is a glob or a list of paths that the workers can read. One that fails gives a single row
-    with the cause in `error`. Column types come from the first recording with rows, which is queried at
-    once; `dtypes` overrides them by name. The options are those of armtrace_open.
+    with the cause in `error`. Column types come from the first few recordings, which are queried at
+    once, and are `object` where those give no value; `dtypes` overrides them by name. The options are those
+    of armtrace_open.
     """
     if isinstance(recordings, (str, os.PathLike)):
         paths = sorted(glob.glob(os.fspath(recordings), recursive=True))
@@ -96,12 +100,12 @@ def query(recordings: armtrace.StrPath | Iterable[armtrace.StrPath], sql: str,
         raise FileNotFoundError(f"no recordings in {recordings}")
     job = _Query(sql, parameters, options)
     job.check()
-    types = dask.delayed(job.infer_dtypes)(paths).compute()
+    types = delayed(job.infer_dtypes)(paths).compute()
     if unknown := set(dtypes or {}) - set(types):
         raise ValueError(f"dtypes names columns that the query lacks: {sorted(unknown)}")
     types.update(dtypes or {})
     # Dask's string conversion would turn the numbers and blobs of an object column into text.
     with dask.config.set({"dataframe.convert-string": False}):
-        frame: dask.dataframe.DataFrame = dask.dataframe.from_map(
+        frame: dask.dataframe.DataFrame = dask.dataframe.from_map(  # type: ignore[no-untyped-call]
             job.partition, paths, args=[types], meta=_frame({}, types), label="armtrace")
     return frame

@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from datasette import hookimpl
+from datasette import hookimpl  # type: ignore[import-untyped]
 
 import armtrace
 
