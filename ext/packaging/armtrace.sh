@@ -21,7 +21,8 @@ It defaults to perf.data.
   -h, --help         show this help
   --version          show the version
 
-Exit status: 0 on success, 1 if the trace or a query fails, 2 for wrong usage.
+Exit status: 0 on success, 2 for wrong usage, and SQLite's error code, usually 1,
+if the trace or a query fails.
 
   armtrace perf.data 'SELECT * FROM hot_function LIMIT 10'
   perf record -e arm_spe// -o - ./app | armtrace --csv - 'SELECT * FROM spe_hotspot'
@@ -96,9 +97,8 @@ open="armtrace_open($quoted$options)"
 
 if [ $# -gt 0 ] || [ ! -t 0 ]; then
     # No ~/.sqliterc, so that scripts get the same output everywhere.
-    sqlite3 -init /dev/null -batch -bail -cmd ".load '$extension'" -cmd "SELECT 1 WHERE $open IS NULL" \
-        "$mode" -header "$database" "$@" || exit 1
-    exit
+    exec sqlite3 -init /dev/null -batch -bail -cmd ".load '$extension'" -cmd "SELECT 1 WHERE $open IS NULL" \
+        "$mode" -header "$database" "$@"
 fi
 
 hints="SELECT 'Try:';
