@@ -108,8 +108,7 @@ SELECT '  SELECT ' || column2 || ';' FROM (VALUES
   ('etm', 'symbol, sum(instructions * count) FROM etm_block GROUP BY 1 ORDER BY 2 DESC LIMIT 10'),
   ('etm', 'from_symbol, to_symbol, kind FROM etm_branch LIMIT 20'),
   (NULL, '* FROM trace_info'),
-  (NULL, '* FROM diagnostic'),
-  (NULL, '* FROM armtrace_schema'))
+  (NULL, '* FROM diagnostic'))
 WHERE column1 IS NULL OR column1 IN (SELECT value FROM armtrace_trace_info WHERE key = 'trace')"
 
 exec sqlite3 -bail -cmd ".load '$extension'" -list -noheader -cmd "SELECT $open" -cmd "$hints" \
