@@ -10,6 +10,7 @@ struct file *recording_spool(struct recording *recording);
 bool recording_add_fact(struct recording *recording, const char *key, const char *value);
 bool recording_note(struct recording *recording, enum note_kind kind, uint64_t offset, uint64_t amount,
                     const char *subject);
+bool recording_note_missing(struct recording *recording, const char *name, const char *why_not);
 // NULL, without failure, for a number out of range.
 struct cpu *recording_add_cpu(struct recording *recording, int64_t number);
 // The recording's own copy of `wanted`, made if it is new.

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #define MAX_INI_SIZE MIB
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { MAX_INI_ENTRIES = 10000 };
 
 struct parse {
@@ -16,8 +17,11 @@ struct parse {
     bool continues;
 };
 
-// inih would end a key like "TRCIDR0(id:0x78)" at its colon.
-static void blank_colons_in_key(char *line) {
+// inih would end a key like "TRCIDR0(id:0x78)" at its colon, and knows only ';' for a comment after a value.
+static void adapt_line(char *line) {
+    char *comment = strstr(line, " # ");
+    if (comment)
+        comment[1] = ';';
     const char *equals = strchr(line, '=');
     for (char *colon; equals && (colon = memchr(line, ':', (size_t)(equals - line)));)
         *colon = ' ';
@@ -31,16 +35,17 @@ static char *next_line(char *line, int size, void *context) {
         return NULL;
     const char *start = parse->rest + strspn(parse->rest, " \t");
     size_t length = strcspn(start, "\r\n"), room = (size_t)size - 3;
-    bool is_comment = *start == ';' || *start == '#';
-    const char *comma = length > room && !is_comment ? memrchr(start, ',', room) : NULL;
+    bool is_prose =
+        *start == ';' || *start == '#' || strncasecmp(start, "description", strlen("description")) == 0;
+    const char *comma = length > room && !is_prose ? memrchr(start, ',', room) : NULL;
     parse->line += !parse->continues;
-    if (length > room && !is_comment && !comma) {
+    if (length > room && !is_prose && !comma) {
         fail("%s, line %d: longer than the limit of %zu characters", parse->ini->path, parse->line, room);
         return NULL;
     }
     snprintf(line, (size_t)size, "%s%.*s", parse->continues ? " " : "",
              (int)(comma ? (size_t)(comma - start) : MIN(length, room)), start);
-    blank_colons_in_key(line);
+    adapt_line(line);
     parse->continues = comma != NULL;
     parse->rest =
         comma ? comma + 1 : start + length + (starts_with(start + length, "\r\n") ? 2 : !!start[length]);
@@ -72,6 +77,7 @@ bool ini_file_read(struct ini_file *ini, const struct file *file, struct arena *
         struct parse parse = {.ini = ini, .arena = arena, .rest = (char *)text.items};
         if (strlen(parse.rest) != text.count)
             fail("%s holds NUL bytes; save it as UTF-8, not UTF-16", ini->path);
+        parse.rest += starts_with(parse.rest, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
         int bad_line = ini_parse_stream(next_line, &parse, add_entry, &parse);
         if (bad_line)
             fail("%s, line %d: expected [section] or key=value", ini->path, bad_line);

@@ -42,7 +42,7 @@ struct perf_reader {
     struct recording *recording;
     uint64_t offset; // of the record at hand, for diagnostics
     int64_t record_number, first_trace_start;
-    bool compressed, snapshot_mode;
+    bool snapshot_mode;
     uint32_t cpu_count;
     struct map cpu_by_event_id; // plus one
     struct map details_by_path;

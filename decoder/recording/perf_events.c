@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { KNOWN_ATTRIBUTE_SIZE = 104, TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1 };
+enum { KNOWN_ATTRIBUTE_SIZE = 144, TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1 };
 
 struct event *perf_add_event(struct perf_reader *perf, struct reader attribute) {
     uint8_t bytes[KNOWN_ATTRIBUTE_SIZE] = {0};
@@ -20,6 +20,8 @@ struct event *perf_add_event(struct perf_reader *perf, struct reader attribute) 
                             .flags = load_u64(bytes + 40),
                             .config1 = load_u64(bytes + 56),
                             .config2 = load_u64(bytes + 64),
+                            .config3 = load_u64(bytes + 128),
+                            .config4 = load_u64(bytes + 136),
                             .branch_sample_type = load_u64(bytes + 72),
                             .user_registers = load_u64(bytes + 80),
                             .clock_id = (int32_t)load_u32(bytes + 92),

@@ -71,6 +71,24 @@ static uint64_t end_of(const struct ring *ring, size_t index) {
     return padded ? payload[1].ring_offset : end;
 }
 
+static size_t payload_at(const struct ring *ring, uint64_t ring_offset) {
+    return PARTITION_POINT(i, 1, ring->count, ring->payloads[i].ring_offset <= ring_offset) - 1;
+}
+
+// The bytes that an AUX record announces and no payload holds.
+static uint64_t bytes_lacking(const struct ring *ring, const struct aux_record *aux) {
+    uint64_t start = aux->ring_offset, end = start + aux->size, held = 0;
+    for (size_t index = payload_at(ring, start);
+         index < ring->count && ring->payloads[index].ring_offset < end; index++) {
+        uint64_t from = MAX(start, ring->payloads[index].ring_offset), to = MIN(end, end_of(ring, index));
+        if (from < to) {
+            held += to - from;
+            start = to;
+        }
+    }
+    return aux->size - held;
+}
+
 static bool add_fragment(struct cutter *cutter, struct fragment fragment, const struct payload *payload,
                          uint64_t start, uint64_t end) {
     struct recording *recording = cutter->perf->recording;
@@ -110,7 +128,7 @@ static bool cut_etm(struct cutter *cutter, struct ring *ring, const struct aux_r
     uint64_t end = whole.wrapped ? aux->ring_offset : start + aux->size;
     start = MAX(start, ring->taken);
     *missing = end > start ? end - start : 0;
-    size_t index = PARTITION_POINT(i, 1, ring->count, ring->payloads[i].ring_offset <= start) - 1;
+    size_t index = payload_at(ring, start);
     for (; index < ring->count && start < end && ring->payloads[index].ring_offset < end; index++) {
         uint64_t from = MAX(start, ring->payloads[index].ring_offset), to = MIN(end, end_of(ring, index));
         if (from >= to)
@@ -138,6 +156,8 @@ static bool take_aux_record(struct cutter *cutter, const struct aux_record *aux)
         ring->has_aux_records = true;
     if (ring && cutter->perf->recording->aux_kind == AUX_ETM && !cut_etm(cutter, ring, aux, &missing))
         return false;
+    if (ring && cutter->perf->recording->aux_kind == AUX_SPE && !overwrites)
+        missing = bytes_lacking(ring, aux);
     struct cut end = {aux->ring_offset + (overwrites ? 0 : aux->size), aux->origin.moment};
     if (ring && (aux->flags & AUX_PARTIAL || !cutter->records_have_times) && !vector_push(&ring->cuts, end))
         return false;
@@ -153,13 +173,33 @@ static bool starts_with_sync(struct extent bytes) {
            memcmp(head, sync, sizeof sync) == 0;
 }
 
+static bool read_tail(const struct payload *payload, uint64_t end, uint8_t tail[MAX_PADDING]) {
+    return end >= payload->ring_offset + MAX_PADDING && end - payload->ring_offset <= payload->bytes.size &&
+           file_read(payload->bytes.file, payload->bytes.offset + (end - MAX_PADDING - payload->ring_offset),
+                     tail, MAX_PADDING);
+}
+
+// Where the next snapshot repeats this one's end, the padding starts at the first byte in which they differ.
+static uint64_t end_of_snapshot(const struct ring *ring, size_t index) {
+    uint64_t end = end_of(ring, index);
+    uint8_t own[MAX_PADDING], next[MAX_PADDING];
+    if (index + 1 == ring->count || !read_tail(&ring->payloads[index + 1], end, next) ||
+        !read_tail(&ring->payloads[index], end, own))
+        return end;
+    size_t same = 0;
+    while (same < MAX_PADDING && own[same] == next[same])
+        same++;
+    return end - MAX_PADDING + same;
+}
+
 // SPE is cut only where it must be; ETM without AUX records has nothing to cut by.
 static bool take_whole_payloads(struct cutter *cutter, struct ring *ring) {
     bool is_etm = cutter->perf->recording->aux_kind == AUX_ETM, snapshots = cutter->perf->snapshot_mode;
     const struct cut *cuts = ring->cuts.items;
     for (size_t index = 0, next = 0; index < ring->count; index++) {
         const struct payload *payload = &ring->payloads[index];
-        uint64_t start = payload->ring_offset, end = end_of(ring, index);
+        uint64_t start = payload->ring_offset;
+        uint64_t end = snapshots ? end_of_snapshot(ring, index) : end_of(ring, index);
         struct fragment fragment = {
             .cpu = UNKNOWN_ID, .tid = UNKNOWN_ID, .wrapped = snapshots && start > ring->taken};
         fragment.raw = is_etm && starts_with_sync(payload->bytes);

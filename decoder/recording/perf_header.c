@@ -1,6 +1,7 @@
 // Reads a perf.data from its header down, in the file, pipe and directory layouts.
 #include "decoder/recording/perf.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 
 enum { PIPE_HEADER_SIZE = 16, OLD_HEADER_SIZE = 72, HEADER_SIZE = 104, SECTION_SIZE = 16 };
@@ -111,17 +112,39 @@ static bool read_file_layout(struct perf_reader *perf, struct header *header) {
     return noted && perf_walk(perf, (struct extent){data.file, start, present});
 }
 
+// One more than the highest N of any data.N, and at least 1.
+static unsigned count_thread_files(const char *directory) {
+    unsigned long count = 1;
+    DIR *listing = opendir(directory);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *end = NULL;
+        unsigned long number =
+            starts_with(entry->d_name, "data.") ? strtoul(entry->d_name + strlen("data."), &end, 10) : 0;
+        if (end && !*end && number < MAX_CPUS)
+            count = MAX(count, number + 1);
+    }
+    if (listing)
+        closedir(listing);
+    return (unsigned)count;
+}
+
+static bool read_thread_file(struct perf_reader *perf, const char *directory, unsigned number) {
+    struct recording *recording = perf->recording;
+    const char *why_not, *path = arena_format(&recording->arena, "%s/data.%u", directory, number);
+    struct file *file = recording_keep(recording, path ? file_try_open(path, &why_not) : NULL);
+    if (!file)
+        return !failed() && recording_note_missing(recording, path_base_name(path), why_not);
+    bool ok = perf_walk(perf, (struct extent){file, 0, file->size});
+    file_park(file);
+    return ok;
+}
+
 // perf record --threads writes data.0, data.1 and so on beside the header.
 static bool read_thread_files(struct perf_reader *perf, const char *directory) {
-    for (unsigned number = 0;; number++) {
-        const char *why_not, *path = arena_format(&perf->recording->arena, "%s/data.%u", directory, number);
-        struct file *file = recording_keep(perf->recording, path ? file_try_open(path, &why_not) : NULL);
-        if (!file)
-            return !failed();
-        if (!perf_walk(perf, (struct extent){file, 0, file->size}))
+    for (unsigned number = 0, count = count_thread_files(directory); number < count; number++)
+        if (!read_thread_file(perf, directory, number))
             return false;
-        file_park(file);
-    }
+    return true;
 }
 
 static int compare_switches(const void *left, const void *right) {

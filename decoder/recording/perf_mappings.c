@@ -167,12 +167,18 @@ static bool attach_details(struct perf_reader *perf, struct mapped_file *file) {
     return !*text || (file->build_id_text = arena_text(&recording->arena, text, sizeof text)) != NULL;
 }
 
-// Recorders that could not read the kernel's addresses map it from 0, and simpleperf's length means nothing.
+// Recorders that could not read the kernel's addresses map it from 0, old ones from some low per-CPU symbol,
+// and simpleperf's length means nothing.
 static void confine_kernel(const struct recording *recording, struct region *region) {
     if (region->start == 0 || region->end == region->start || recording->container == CONTAINER_SIMPLEPERF)
         region->end = UINT64_MAX;
-    if (region->start == 0 && is_64_bit(recording))
-        region->start = region->offset = (uint64_t)1 << 63;
+    const uint64_t upper_half = (uint64_t)1 << 63, anchor = region->file->anchor_address;
+    if (anchor >= upper_half || (region->start == 0 && is_64_bit(recording)))
+        region->start = MAX(region->start, upper_half);
+    else if (region->start == 0)
+        region->start = anchor;
+    region->end = MAX(region->start, region->end);
+    region->offset = region->start;
 }
 
 bool perf_finish_mappings(struct perf_reader *perf) {

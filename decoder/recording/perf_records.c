@@ -5,7 +5,6 @@
 
 enum { MISC_EXEC = 0x2000, MISC_EXISTING_TASK = 0x2000, MISC_SWITCH_OUT = 0x2000, MISC_PREEMPTED = 0x4000 };
 enum { MISC_FILTERED = 0x8000, UPDATE_NAME = 2 };
-#define MAX_SPLIT_RECORD (256 * MIB)
 
 bool perf_note_damage(struct perf_reader *perf, uint64_t size) {
     return recording_note(perf->recording, NOTE_damaged_record, perf->offset, size, NULL);
@@ -197,7 +196,7 @@ static bool read_kernel_symbols(struct perf_reader *perf, struct reader body) {
     return file_append(spool, text.at, text.left);
 }
 
-static bool read_whole_record(struct perf_reader *perf, struct record record) {
+bool perf_read_record(struct perf_reader *perf, struct record record) {
     switch (record.type) {
     case RECORD_HEADER_ATTR: return read_attribute(perf, record);
     case RECORD_BUILD_ID: return perf_read_build_id(perf, record);
@@ -222,27 +221,4 @@ static bool read_whole_record(struct perf_reader *perf, struct record record) {
     char subject[32];
     snprintf(subject, sizeof subject, "type %u", record.type);
     return recording_note(perf->recording, NOTE_unknown_record, perf->offset, 1, subject);
-}
-
-static bool read_joined_record(struct perf_reader *perf) {
-    size_t size = perf->split_record.count;
-    perf->split_record.count = 0;
-    if (size < RECORD_HEADER_SIZE)
-        return perf_note_damage(perf, size);
-    struct record record = record_at(perf->split_record.items);
-    record.body.left = size - RECORD_HEADER_SIZE;
-    return read_whole_record(perf, record);
-}
-
-bool perf_read_record(struct perf_reader *perf, struct record record) {
-    if (record.type > RECORD_SIMPLEPERF && record.type <= RECORD_LAST_OF_SIMPLEPERF)
-        perf->recording->container = CONTAINER_SIMPLEPERF;
-    if (record.type == RECORD_SPLIT_END)
-        return read_joined_record(perf);
-    if (record.type != RECORD_SPLIT)
-        return read_whole_record(perf, record);
-    if (perf->split_record.count > MAX_SPLIT_RECORD)
-        return fail("%s holds a record over the limit of %zu MiB", perf->recording->path,
-                    MAX_SPLIT_RECORD / MIB);
-    return bytes_append(&perf->split_record, record.body.at, record.body.left);
 }

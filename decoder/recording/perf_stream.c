@@ -78,6 +78,30 @@ static bool add_sample(struct perf_reader *perf, const struct record *record, st
     return true;
 }
 
+static bool add_split_piece(struct perf_reader *perf, struct reader piece) {
+    if (perf->split_record.count > MAX_RECORD_SIZE)
+        return fail("%s holds a record over the limit of %zu MiB", perf->recording->path,
+                    MAX_RECORD_SIZE / MIB);
+    return bytes_append(&perf->split_record, piece.at, piece.left);
+}
+
+// Samples are read again later, so a joined one needs a place in a file.
+static bool take_joined_record(struct perf_reader *perf) {
+    size_t size = perf->split_record.count;
+    perf->split_record.count = 0;
+    if (size < RECORD_HEADER_SIZE)
+        return perf_note_damage(perf, size);
+    struct record record = record_at(perf->split_record.items);
+    record.body.left = size - RECORD_HEADER_SIZE;
+    if (record.type != RECORD_SAMPLE)
+        return perf_read_record(perf, record);
+    if (record.size != size)
+        return perf_note_damage(perf, size);
+    struct file *spool = recording_spool(perf->recording);
+    return spool && add_sample(perf, &record, (struct extent){spool, spool->size, size}) &&
+           file_append(spool, perf->split_record.items, size);
+}
+
 // Other records between samples stay part of the block, so that its records can be numbered.
 static bool take_record(struct perf_reader *perf, struct record record, struct extent place) {
     perf->record_number++;
@@ -89,7 +113,11 @@ static bool take_record(struct perf_reader *perf, struct record record, struct e
             block->size + place.size < SAMPLE_BLOCK_SIZE)
             block->size += place.size;
     }
-    return perf_read_record(perf, record);
+    if (record.type > RECORD_SIMPLEPERF && record.type <= RECORD_LAST_OF_SIMPLEPERF)
+        perf->recording->container = CONTAINER_SIMPLEPERF;
+    if (record.type == RECORD_SPLIT)
+        return add_split_piece(perf, record.body);
+    return record.type == RECORD_SPLIT_END ? take_joined_record(perf) : perf_read_record(perf, record);
 }
 
 // Handles the whole records at the front of `unpacked`, and keeps them in a temporary file if any is a
@@ -149,7 +177,6 @@ static bool take_compressed(struct walk *walk, struct record record) {
     struct reader packed = record.body;
     if (record.type == RECORD_COMPRESSED2)
         packed = read_section(&record.body, read_u64(&record.body));
-    walk->perf->compressed = true;
     ZSTD_inBuffer input = {packed.at, packed.left, 0};
     enum unpacking state = packed.overrun ? UNPACK_DAMAGED : UNPACK_MORE;
     while (state == UNPACK_MORE && !walk->damaged) {

@@ -31,6 +31,11 @@ bool recording_note(struct recording *recording, enum note_kind kind, uint64_t o
     return notes_add(&recording->notes, (struct note){kind, UNKNOWN_ID, offset, amount, subject});
 }
 
+bool recording_note_missing(struct recording *recording, const char *name, const char *why_not) {
+    const char *subject = arena_format(&recording->arena, "%s: %s", name, why_not);
+    return subject && recording_note(recording, NOTE_missing_file, NO_OFFSET, 1, subject);
+}
+
 struct cpu *recording_add_cpu(struct recording *recording, int64_t number) {
     if (number < 0 || number >= MAX_CPUS)
         return NULL;

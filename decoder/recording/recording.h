@@ -30,7 +30,7 @@ struct event {
     const char *name;
     uint32_t type;
     int32_t clock_id;
-    uint64_t config, config1, config2, period, flags;
+    uint64_t config, config1, config2, config3, config4, period, flags;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
 };
 

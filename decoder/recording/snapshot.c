@@ -27,17 +27,26 @@ static void match_case(char *path) {
     free(directory);
 }
 
+static void match_case_below(char *path, size_t root_length) {
+    for (char *slash = path + root_length; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        match_case(path);
+        *slash = '/';
+    }
+    match_case(path);
+}
+
 static struct file *open_within(struct snapshot *snapshot, char *name, const char **why_not) {
     for (char *backslash = name; (backslash = strchr(backslash, '\\'));)
         *backslash = '/';
     char *path = path_under(snapshot->directory, name);
     struct file *file = path ? file_try_open(path, why_not) : NULL;
+    size_t length = strlen(snapshot->directory);
     if (path && !file) {
-        match_case(path);
+        match_case_below(path, length);
         file = file_try_open(path, why_not);
     }
     free(path);
-    size_t length = strlen(snapshot->directory);
     if (file && length > 1 && (!starts_with(file->path, snapshot->directory) || file->path[length] != '/')) {
         *why_not = "a link that leaves the snapshot's folder";
         file_close(file);
@@ -67,8 +76,7 @@ struct file *snapshot_data_file(struct snapshot *snapshot, const char *name) {
     const char *why_not;
     struct file *file = snapshot_file(snapshot, name, &why_not);
     if (!file && !failed())
-        recording_note(snapshot->recording, NOTE_missing_file, NO_OFFSET, 1,
-                       arena_format(&snapshot->recording->arena, "%s: %s", name, why_not));
+        recording_note_missing(snapshot->recording, name, why_not);
     return file;
 }
 
@@ -79,7 +87,7 @@ static bool load(struct snapshot *snapshot, const char *name, struct ini_file *i
         return fail("%s is a folder that holds no recording: neither snapshot.ini nor perf's file 'data'",
                     snapshot->recording->path);
     return file ? ini_file_read(ini, file, &snapshot->recording->arena)
-                : fail("%s: cannot read %s: %s", snapshot->recording->path, name, why_not);
+                : fail("%s: cannot read '%s': %s", snapshot->recording->path, name, why_not);
 }
 
 static bool load_listed_files(struct snapshot *snapshot, const struct ini_file *index) {

@@ -104,6 +104,8 @@ static int32_t core_of_source(const struct snapshot *snapshot, const char *sourc
             return number;
         number += is_core(device);
     }
+    if (core)
+        recording_note_missing(snapshot->recording, core, "no listed device is a core of that name");
     return UNKNOWN_ID;
 }
 
@@ -114,16 +116,24 @@ static char profile_of(const struct cpu *cpu) {
     return strcasestr(type, "-R") ? 'R' : 'A';
 }
 
-static bool read_registers(const struct ini_file *source, struct trace_unit *unit) {
+static bool is_formatted(const struct recording *recording, uint32_t buffer) {
+    FOR_EACH (fragment, &recording->fragments)
+        if (fragment->buffer == buffer)
+            return !fragment->raw;
+    return false;
+}
+
+static bool read_registers(const struct ini_file *source, struct trace_unit *unit, bool needs_trace_id) {
     static const char *const etm4[] = {"TRCCONFIGR",  "TRCIDR1", "TRCIDR2",   "TRCIDR0",
                                        "TRCTRACEIDR", "TRCIDR8", "TRCDEVARCH"};
     static const char *const etm3[] = {"ETMCR", "ETMIDR", "ETMCCER", NULL, "ETMTRACEIDR", NULL, NULL};
-    enum { REQUIRED = 4 };
+    enum { REQUIRED = 4, TRACE_ID = 4 };
     const char *const *names =
         unit->protocol == PROTOCOL_ETM4 || unit->protocol == PROTOCOL_ETE ? etm4 : etm3;
     uint64_t values[COUNT_OF(etm4)] = {0, 0x4100f403, 0, 0, 0, 0, 0x47705a13};
     for (size_t i = 0; i < COUNT_OF(values); i++) {
-        if (names[i] && i < REQUIRED && names[i] != etm4[1] && !ini_value(source, "regs", names[i]))
+        bool is_required = i == TRACE_ID ? needs_trace_id : i < REQUIRED && names[i] != etm4[1];
+        if (names[i] && is_required && !ini_value(source, "regs", names[i]))
             return fail("%s: %s is missing under [regs]", source->path, names[i]);
         if (names[i] && !ini_number(source, "regs", names[i], &values[i]))
             return false;
@@ -132,7 +142,7 @@ static bool read_registers(const struct ini_file *source, struct trace_unit *uni
     unit->idr1 = (uint32_t)values[1];
     unit->idr2 = (uint32_t)values[2];
     unit->idr0 = (uint32_t)values[3];
-    unit->trace_id = values[4] & 0x7f;
+    unit->trace_id = values[TRACE_ID] & 0x7f;
     unit->idr8 = (uint32_t)values[5];
     unit->devarch = unit->protocol == PROTOCOL_ETE ? (uint32_t)values[6] : 0;
     return true;
@@ -175,7 +185,24 @@ static bool read_source(struct snapshot *snapshot, const struct ini_file *source
     bool is_32_bit = unit.protocol == PROTOCOL_ETM3 || unit.protocol == PROTOCOL_PTM || unit.profile == 'M';
     if (recording->machine != MACHINE_ARM64)
         recording->machine = is_32_bit ? MACHINE_ARM : MACHINE_ARM64;
-    return read_registers(source, &unit) && vector_push(&recording->units, unit);
+    return read_registers(source, &unit, is_formatted(recording, unit.sink)) &&
+           vector_push(&recording->units, unit);
+}
+
+static bool is_listed(const struct snapshot *snapshot, const char *name) {
+    FOR_EACH (device, &snapshot->devices)
+        if (strcasecmp(ini_value(device, "device", "name"), name) == 0)
+            return true;
+    return false;
+}
+
+static bool note_unlisted_sources(struct snapshot *snapshot) {
+    FOR_EACH (entry, &snapshot->metadata.entries)
+        if (strcasecmp(entry->section, "source_buffers") == 0 && !is_listed(snapshot, entry->key) &&
+            !(keep_going() && recording_note_missing(snapshot->recording, entry->key,
+                                                     "no listed device is a source of that name")))
+            return false;
+    return true;
 }
 
 bool snapshot_read_devices(struct snapshot *snapshot) {
@@ -190,5 +217,5 @@ bool snapshot_read_devices(struct snapshot *snapshot) {
         if (has_prefix(ini_value(device, "device", "class"), "trace_source") &&
             !(keep_going() && read_source(snapshot, device)))
             return false;
-    return true;
+    return note_unlisted_sources(snapshot);
 }

@@ -134,7 +134,10 @@ bool spe_time_span(const struct stream *stream, size_t piece, struct window *spa
 static bool move_into_order(struct spe_batch *batch, struct window span) {
     struct note moved = {NOTE_time_disorder, batch->fragment->cpu, batch->file_offset, 0, NULL};
     FOR_EACH (record, &batch->records) {
-        if (record->time < span.since || record->time > span.until) {
+        // One that jumps ahead must not drag its successors along.
+        bool jumps_ahead = record != vector_last(&batch->records) && record[1].time >= span.since &&
+                           record[1].time < record->time;
+        if (record->time < span.since || record->time > span.until || jumps_ahead) {
             record->time = span.since;
             record->present |= HAS_ESTIMATED_TIME;
             moved.amount++;

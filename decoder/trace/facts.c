@@ -24,14 +24,19 @@ static void add_spe_settings(struct input *input, const struct event *event) {
     static const struct {
         unsigned bit;
         const char *key;
-    } settings[] = {{0, "spe_timestamps"},     {1, "spe_physical_addresses"}, {16, "spe_jitter"},
-                    {32, "spe_branch_filter"}, {33, "spe_load_filter"},       {34, "spe_store_filter"},
-                    {39, "spe_simd_filter"},   {41, "spe_float_filter"}};
+    } settings[] = {
+        {0, "spe_timestamps"},         {1, "spe_physical_addresses"}, {16, "spe_jitter"},
+        {32, "spe_branch_filter"},     {33, "spe_load_filter"},       {34, "spe_store_filter"},
+        {39, "spe_simd_filter"},       {41, "spe_float_filter"},      {36, "spe_branch_filter_mask"},
+        {37, "spe_load_filter_mask"},  {38, "spe_store_filter_mask"}, {40, "spe_simd_filter_mask"},
+        {42, "spe_float_filter_mask"}, {2, "spe_physical_counter"},   {35, "spe_discard"}};
     if (!(event->flags & EVENT_FREQUENCY))
         ADD_FORMATTED(input, "spe_period", "%" PRIu64, event->period);
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         add(input, settings[i].key, event->config >> settings[i].bit & 1 ? "1" : "0");
     ADD_FORMATTED(input, "spe_event_filter", "0x%" PRIx64, event->config1);
+    ADD_FORMATTED(input, "spe_excluded_events", "0x%" PRIx64, event->config3);
+    ADD_FORMATTED(input, "spe_excluded_data_sources", "0x%" PRIx64, event->config4);
     ADD_FORMATTED(input, "spe_min_latency", "%" PRIu64, bits_of(event->config2, 11, 0));
 }
 

@@ -4,7 +4,7 @@
 #define START (SPE->packet_offsets.items[index])
 
 static bool has_value(struct spe_packet packet) {
-    return packet.type != SPE_PADDING && packet.type != SPE_END;
+    return packet.type != SPE_PADDING && packet.size > 1;
 }
 
 static bool write_fields(byte_vector *fields, struct spe_packet packet) {
