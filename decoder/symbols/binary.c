@@ -9,8 +9,9 @@ static bool can_share(const void *object, const void *wanted) {
     const struct mapped_file *a = ((const struct binary *)object)->file, *b = wanted;
     bool is_plain = a->kind == FILE_USER || a->kind == FILE_VDSO;
     bool is_proven = a->build_id.size || strcmp(a->recording->directory, b->recording->directory) == 0;
-    return a->kind == b->kind && a->pid == b->pid && a->anchor_address == b->anchor_address &&
-           strcmp(a->path, b->path) == 0 && memcmp(&a->build_id, &b->build_id, sizeof a->build_id) == 0 &&
+    return a->kind == b->kind && a->executable == b->executable && a->pid == b->pid &&
+           a->anchor_address == b->anchor_address && strcmp(a->path, b->path) == 0 &&
+           memcmp(&a->build_id, &b->build_id, sizeof a->build_id) == 0 &&
            (a->recording == b->recording ||
             (is_plain && is_proven && !a->embedded.size && !b->embedded.size &&
              a->recording->machine == b->recording->machine));
@@ -86,17 +87,18 @@ const char *binary_keep_text(struct binary *binary, char *text) {
 }
 
 void binary_reject(struct binary *binary, const char *path, const char *reason) {
+    char *entry = text_format("%s: %s", path, reason);
+    if (!entry)
+        return;
+    make_printable(entry);
     pthread_mutex_lock(&binary->lock);
-    const char *before = binary->rejected;
-    char *all = before && strstr(before, path)
-                    ? NULL
-                    : arena_format(&binary->arena, "%s%s%s: %s", before ? before : "", before ? "; " : "",
-                                   path, reason);
-    if (all) {
-        make_printable(all);
-        binary->rejected = all;
-    }
+    const char *before = binary->rejected ? binary->rejected : "";
+    const char *all = strstr(before, entry)
+                          ? before
+                          : arena_format(&binary->arena, "%s%s%s", before, *before ? "; " : "", entry);
+    binary->rejected = all ? all : binary->rejected;
     pthread_mutex_unlock(&binary->lock);
+    free(entry);
 }
 
 const char *binary_rejections(struct binary *binary) {

@@ -128,14 +128,19 @@ bool disassemble(enum isa isa, const uint8_t *bytes, size_t size, uint64_t addre
 
 static enum isa isa_of(struct location location) {
     struct binary *binary = location.binary;
-    switch (binary->image.summary.machine) {
+    static const uint16_t recorded[] = {
+        [MACHINE_ARM] = EM_ARM, [MACHINE_X86] = EM_386, [MACHINE_X86_64] = EM_X86_64};
+    size_t machine = binary->file->recording->machine;
+    switch (binary->image.file             ? binary->image.summary.machine
+            : machine < COUNT_OF(recorded) ? recorded[machine]
+                                           : EM_NONE) {
     case EM_386: return ISA_X86;
     case EM_X86_64: return ISA_X86_64;
     case EM_ARM:
         return binary_load_symbols(binary) && symbol_table_is_thumb(&binary->symbols, location.address)
                    ? ISA_T32
                    : ISA_A32;
-    default: return binary->file->recording->machine == MACHINE_X86_64 ? ISA_X86_64 : ISA_A64;
+    default: return ISA_A64;
     }
 }
 

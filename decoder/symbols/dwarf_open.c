@@ -8,8 +8,6 @@
 #include <setjmp.h>
 #include <unistd.h>
 
-#define UNPLACED_SECTION 0xffff000000000000
-
 static _Thread_local jmp_buf *out_of_memory;
 
 __attribute__((noreturn)) static void leave_libdw(void) {
@@ -48,22 +46,33 @@ bool add_die_ranges(const struct line_index *index, Dwarf_Die *die, uint32_t val
     return true;
 }
 
-static void relocate(const struct binary *binary, Elf_Data *target, Elf_Data *symbols,
+// How many bytes a relocation sets to a symbol's address; 0 for the other types.
+static size_t absolute_size(uint16_t machine, uint64_t type) {
+    switch (machine) {
+    case EM_AARCH64: return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+    case EM_X86_64: return type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
+    case EM_ARM: return type == R_ARM_ABS32 ? 4 : 0;
+    default: return 0;
+    }
+}
+
+static void relocate(const struct binary *binary, Elf *elf, Elf_Data *target, Elf_Data *symbols,
                      const GElf_Rela *relocation) {
-    uint64_t type = GELF_R_TYPE(relocation->r_info), base = 0;
-    bool is_arm64 = binary->image.summary.machine == EM_AARCH64;
-    size_t size = type == (is_arm64 ? R_AARCH64_ABS64 : R_X86_64_64)   ? 8
-                  : type == (is_arm64 ? R_AARCH64_ABS32 : R_X86_64_32) ? 4
-                                                                       : 0;
+    size_t size = absolute_size(binary->image.summary.machine, GELF_R_TYPE(relocation->r_info));
     GElf_Sym symbol;
+    GElf_Shdr section;
     if (!gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &symbol) || target->d_size < size ||
-        relocation->r_offset > target->d_size - size)
+        relocation->r_offset > target->d_size - size ||
+        !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section))
         return;
-    // Offsets into other debug sections are 4 bytes; addresses are 8.
-    if (size == 8 && !module_section_address(&binary->image.summary, symbol.st_shndx, &base))
-        base = UNPLACED_SECTION;
-    uint64_t value = base + symbol.st_value + (uint64_t)relocation->r_addend;
-    memcpy((char *)target->d_buf + relocation->r_offset, &value, size);
+    char *field = (char *)target->d_buf + relocation->r_offset;
+    uint64_t value = 0, base = 0;
+    memcpy(&value, field, size); // 32-bit Arm keeps the addend here
+    value += symbol.st_value + (uint64_t)relocation->r_addend;
+    bool is_placed = !(section.sh_flags & SHF_ALLOC) ||
+                     module_section_address(&binary->image.summary, symbol.st_shndx, &base);
+    value = is_placed ? base + value : NO_CODE_ADDRESS;
+    memcpy(field, &value, size);
 }
 
 // A module's DWARF is not linked yet. This changes only libelf's copy of the sections.
@@ -72,14 +81,15 @@ static void relocate_module(const struct binary *binary, Elf *elf) {
     const char *name;
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));) {
         Elf_Scn *relocated = elf_getscn(elf, header.sh_info);
-        if (header.sh_type != SHT_RELA || !starts_with(name, ".rela.debug_") || !relocated)
+        if (!(starts_with(name, ".rela.debug_") || starts_with(name, ".rel.debug_")) || !relocated)
             continue;
         elf_compress(relocated, 0, 0);
         Elf_Data *relocations = elf_getdata(section, NULL), *target = elf_getdata(relocated, NULL);
         Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
         GElf_Rela relocation;
-        for (int i = 0; target && target->d_buf && symbols && gelf_getrela(relocations, i, &relocation); i++)
-            relocate(binary, target, symbols, &relocation);
+        for (int i = 0; target && target->d_buf && symbols && elf_relocation(relocations, i, &relocation);
+             i++)
+            relocate(binary, elf, target, symbols, &relocation);
     }
 }
 
@@ -139,6 +149,10 @@ static bool attach_supplement(struct line_index *index, const char *found_at) {
 
 static bool list_units(struct line_index *index, struct unit *unused) {
     (void)unused;
+    GElf_Shdr header;
+    Elf_Scn *lines = elf_find_section(index->file.elf, ".debug_line", &header);
+    index->line_section =
+        elf_getdata(lines ? lines : elf_find_section(index->file.elf, ".zdebug_line", &header), NULL);
     Dwarf_Off next;
     size_t header_size;
     for (Dwarf_Off at = 0; dwarf_nextcu(index->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0;

@@ -50,6 +50,14 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header) {
     return NULL;
 }
 
+bool elf_relocation(Elf_Data *table, int index, GElf_Rela *relocation) {
+    GElf_Rel plain;
+    if (!gelf_getrel(table, index, &plain))
+        return gelf_getrela(table, index, relocation);
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}
+
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *id) {
     for (struct reader reader = reader_of(notes, size); reader.left > 0;) {
         uint64_t name_size = read_u32(&reader), id_size = read_u32(&reader);
@@ -86,6 +94,18 @@ static bool read_segments(Elf *elf, struct elf_summary *summary) {
         if (header.p_type == PT_LOAD && !vector_push(&summary->segments, segment))
             return false;
     }
+    return true;
+}
+
+// perf inject wrote its jitted-*.so files without program headers until 6.0.
+static bool take_sections_as_segments(Elf *elf, struct elf_summary *summary) {
+    GElf_Shdr header;
+    const char *name;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));)
+        if (header.sh_flags & SHF_EXECINSTR &&
+            !vector_push(&summary->segments, (struct segment){header.sh_addr, header.sh_offset,
+                                                              header.sh_size, header.sh_size, 0, true}))
+            return false;
     return true;
 }
 
@@ -162,8 +182,10 @@ const char *elf_summarise(const struct file *file, struct elf_summary *summary) 
         summary->machine = header.e_machine;
         summary->relocatable = header.e_type == ET_REL;
         read_sections(opened.elf, summary);
-        if (!(summary->relocatable ? lay_out_module : read_segments)(opened.elf, summary) ||
-            !elf_had_resources())
+        bool ok = summary->relocatable ? lay_out_module(opened.elf, summary)
+                  : header.e_phnum     ? read_segments(opened.elf, summary)
+                                       : take_sections_as_segments(opened.elf, summary);
+        if (!ok || !elf_had_resources())
             problem = "unreadable";
     }
     elf_file_close(&opened);

@@ -21,6 +21,8 @@ bool elf_had_resources(void);
 // The section after `section` (NULL for the first), with its header and name; NULL at the end.
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name);
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
+// From a table with or without addends; false at its end.
+bool elf_relocation(Elf_Data *table, int index, GElf_Rela *relocation);
 
 // Returns why the file is no usable ELF file, or NULL.
 const char *elf_summarise(const struct file *file, struct elf_summary *summary);

@@ -82,6 +82,7 @@ static bool load_rows(struct line_index *index, struct unit *unit) {
     Dwarf_Lines *lines;
     size_t count = 0;
     unit->rows.count = 0;
+    move_discarded_lines(index, unit);
     if (dwarf_getsrclines(&unit->die, &lines, &count) != 0)
         return true;
     if (!vector_reserve(&unit->rows, count))

@@ -10,13 +10,25 @@ static uint64_t lowest_code_address(const struct binary *binary) {
     return binary->file->anchor_address;
 }
 
+// kallsyms has run-time addresses, but a stripped vmlinux is still read at the ones that it was linked for.
+static void move_symbols_onto_image(struct binary *binary) {
+    const struct symbol *start = symbol_table_named(&binary->symbols, "_text");
+    if (!start)
+        start = symbol_table_named(&binary->symbols, "_stext");
+    uint64_t distance = start ? start->address - lowest_code_address(binary) : 0;
+    FOR_EACH (symbol, &binary->symbols.symbols) {
+        symbol->address -= distance;
+        symbol->end -= distance;
+    }
+}
+
 // perf names the symbol at the kernel's recorded address; simpleperf records the start of the code.
-static void find_kernel_slide(struct binary *binary, bool from_image) {
+static void find_kernel_slide(struct binary *binary) {
     const struct mapped_file *file = binary->file;
     const struct symbol *anchor = symbol_table_named(&binary->symbols, file->anchor_symbol);
     if (anchor && file->anchor_address)
         binary->kernel_slide = file->anchor_address - anchor->address;
-    else if (from_image && file->anchor_address)
+    else if (binary->image.file && file->anchor_address)
         binary->kernel_slide = file->anchor_address - lowest_code_address(binary);
 }
 
@@ -39,8 +51,10 @@ static bool load_from_best_source(struct binary *binary) {
         return false;
     if (is_stripped && !(in_kernel && table->symbols.count) && !embedded_read(binary, table))
         return false;
+    if (file->kind == FILE_KERNEL && binary->image.file && !from_image)
+        move_symbols_onto_image(binary);
     if (file->kind == FILE_KERNEL)
-        find_kernel_slide(binary, from_image);
+        find_kernel_slide(binary);
     return file->kind != FILE_JIT || load_jit_map(binary);
 }
 

@@ -26,24 +26,13 @@ static bool index_resolvers(struct plt_reader *reader) {
     return true;
 }
 
-static bool read_relocation(Elf_Data *data, bool has_addend, int index, GElf_Rela *relocation) {
-    GElf_Rel plain;
-    if (has_addend)
-        return gelf_getrela(data, index, relocation);
-    if (!gelf_getrel(data, index, &plain))
-        return false;
-    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-    return true;
-}
-
 static bool index_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_Shdr *header) {
     Elf_Scn *table = elf_getscn(reader->elf, header->sh_link);
     Elf_Data *relocations = elf_getdata(section, NULL), *symbols = table ? elf_getdata(table, NULL) : NULL;
     GElf_Shdr table_header = {0};
     gelf_getshdr(table, &table_header);
     GElf_Rela relocation;
-    for (int i = 0; relocations && read_relocation(relocations, header->sh_type == SHT_RELA, i, &relocation);
-         i++) {
+    for (int i = 0; elf_relocation(relocations, i, &relocation); i++) {
         GElf_Sym symbol;
         int index = (int)GELF_R_SYM(relocation.r_info);
         if (!index && !reader->resolver_names.count && !index_resolvers(reader))

@@ -65,6 +65,7 @@ static void walk_children(struct scope_walk *walk, Dwarf_Die *parent, struct sco
 bool unit_load_scopes(struct line_index *index, struct unit *unit) {
     struct scope_walk walk = {.index = index, .unit = unit};
     size_t file_count;
+    move_discarded_lines(index, unit);
     if (dwarf_getsrcfiles(&unit->die, &walk.files, &file_count) != 0)
         walk.files = NULL;
     index->pending_ranges.count = 0;

@@ -35,8 +35,7 @@ static void drop_repeats(struct symbol_table *table) {
         bool same_place = before && before->address == symbol->address;
         if (same_place && strcmp(before->mangled_name, symbol->mangled_name) == 0)
             continue;
-        symbol->is_alias =
-            same_place && (before->size == symbol->size || !symbol->size || symbol->origin == ORIGIN_JIT_MAP);
+        symbol->is_alias = same_place && (before->size == symbol->size || !symbol->size);
         table->symbols.items[kept++] = *symbol;
     }
     table->symbols.count = kept;
@@ -60,6 +59,18 @@ static void set_ends(struct symbol_table *table) {
     }
 }
 
+// JIT code never nests: of two entries that overlap, the later has overwritten the earlier.
+static void retire_overwritten(struct symbol_table *table) {
+    struct symbol *live = NULL;
+    FOR_EACH (symbol, &table->symbols) {
+        if (symbol->origin != ORIGIN_JIT_MAP || symbol->is_alias)
+            continue;
+        if (live && symbol->address < live->end)
+            (symbol->order < live->order ? symbol : live)->is_alias = true;
+        live = symbol->is_alias ? live : symbol;
+    }
+}
+
 static int compare_modes(const void *left, const void *right) {
     const struct mode_change *a = left, *b = right;
     return a->address != b->address ? COMPARE(a->address, b->address) : a->is_thumb - b->is_thumb;
@@ -70,6 +81,7 @@ bool symbol_table_finish(struct symbol_table *table) {
     vector_sort(&table->modes, compare_modes);
     drop_repeats(table);
     set_ends(table);
+    retire_overwritten(table);
     interval_vector ranges = {0};
     bool ok = vector_reserve(&ranges, table->symbols.count);
     FOR_EACH (symbol, &table->symbols)

@@ -19,7 +19,7 @@ static const char *const origins[] = {"symtab", "debug_file", "dynsym",  "mini_d
     X(origin, TEXT, 0, text(origins[row->origin]), \
       "symtab, dynsym, debug_file, mini_debug_info, plt, kallsyms, jit_map or recording") \
     X(alias, INTEGER, 0, flag(row->is_alias), \
-      "1 if another symbol at its address is the one that names rows") \
+      "1 if another symbol names the rows at its address") \
     X(build_id, TEXT, 0, text(current_binary(batch)->file->build_id_text), "the binary's, as recorded")
 // clang-format on
 
