@@ -2,6 +2,7 @@
 
 import re
 
+from fixtures.generator.binary import u32
 from fixtures.generator.container import snapshot
 from fixtures.generator.etm import frames
 from fixtures.generator.etm import recording as etm
@@ -155,3 +156,25 @@ class SnapshotTest(recorded.TestCase):
 
     def test_utf_16_is_refused_with_advice(self):
         self.assertRefused(snapshot.write(self.scratch(), [], [], encoding="utf-16"), "save it as UTF-8")
+
+
+class OlderProtocolTest(recorded.TestCase):
+    def test_etm3_and_ptm(self):
+        """Two A32 blocks, each a NOP and a branch to the other. The trace runs three of them."""
+        nop, forward, back = 0xE320F000, 0xEA000001, 0xEAFFFFF9
+        dumps = [snapshot.Dump(0x8000, u32(nop, forward, nop, nop, nop, back))]
+        sync = bytes(5) + b"\x80"
+        for unit, identity, trace in (("ETM3.5", 0x410CF250, b"\x08\x21" + u32(0x8000) + b"\x98"),
+                                      ("PTM1.1", 0x411CF312, b"\x08" + u32(0x8000) + b"\x21" + b"\x84" * 3)):
+            registers = {"ETMCR": 0, "ETMIDR": identity, "ETMCCER": 0x344008F2, "ETMTRACEIDR": 0x10}
+            for layout, data in (("source_data", sync + trace),
+                                 ("coresight", frames.format_frames([(0x10, sync + trace)]))):
+                with self.subTest(unit=unit, layout=layout):
+                    path = snapshot.write(self.scratch(),
+                                          [snapshot.Core(unit, registers, "etb", dumps, "Cortex-A15")],
+                                          [snapshot.Buffer("etb", data, layout)])
+                    ranges, branches = self.queries(path, [
+                        "SELECT sum(instructions) FROM etm_range",
+                        "SELECT from_pc, to_pc FROM etm_branch WHERE kind = 'jump'"])
+                    self.assertEqual(ranges, [(6,)])
+                    self.assertEqual(branches, [(0x8004, 0x8010), (0x8014, 0x8000), (0x8004, 0x8010)])

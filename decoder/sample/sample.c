@@ -37,6 +37,7 @@ static uint32_t skip_registers(struct parse *parse, uint64_t bit, uint64_t mask)
 
 static void parse_lists(struct parse *parse, struct sample *sample) {
     const struct event *event = sample->event;
+    sample->counters = sample->frames = sample->branches = 0;
     if (parse->type & SAMPLE_READ)
         sample->counters = skip_counters(parse, event->read_format);
     if (parse->type & SAMPLE_CALLCHAIN)
@@ -76,10 +77,25 @@ static bool parse_sample(struct parse *parse, struct sample *sample) {
     return !parse->body.overrun;
 }
 
+// Neighbouring samples are mostly of one thread.
+struct recent_thread {
+    int32_t pid, tid;
+    struct window valid;
+    struct who who;
+};
+
 // A host kernel may run at EL1 or EL2, and a sample does not say which.
-static void identify(const struct stream *stream, struct sample *sample) {
-    sample->who = who_at(stream, sample->who.cpu, sample->who.pid, sample->who.tid, sample->moment, NULL);
-    sample->who.stream_number = sample->who.cpu;
+static void identify(const struct stream *stream, struct sample *sample, struct recent_thread *recent) {
+    int32_t cpu = sample->who.cpu, pid = sample->who.pid, tid = sample->who.tid;
+    if (pid != recent->pid || tid != recent->tid || sample->moment < recent->valid.since ||
+        sample->moment > recent->valid.until) {
+        *recent = (struct recent_thread){.pid = pid, .tid = tid, .valid = {MOMENT_FIRST, MOMENT_LAST}};
+        recent->who = who_at(stream, UNKNOWN_ID, pid, tid, sample->moment, &recent->valid);
+        if (!recent->who.comm) // an unknown thread has no lifetime to go by
+            recent->valid = (struct window){sample->moment, sample->moment};
+    }
+    sample->who = recent->who;
+    sample->who.cpu = sample->who.stream_number = cpu;
     enum machine machine = stream->input->recording->machine;
     bool is_arm = machine == MACHINE_ARM || machine == MACHINE_ARM64;
     if (is_arm && (sample->mode == MODE_USER || sample->mode == MODE_GUEST_USER))
@@ -87,21 +103,27 @@ static void identify(const struct stream *stream, struct sample *sample) {
 }
 
 static bool add_sample(struct sample_batch *batch, const struct sample_block *block, const uint8_t *at,
-                       int64_t number) {
+                       int64_t number, struct recent_thread *recent) {
     const struct recording *recording = batch->batch.stream->input->recording;
+    if (!vector_reserve(&batch->samples, 1))
+        return false;
     struct record record = record_at(at);
-    struct sample sample = {.event = event_of_record(recording, &record), .mode = record.misc & MISC_MODE};
-    sample.offset = (uint32_t)(at - batch->bytes.items);
-    struct parse parse = {record.body, batch->bytes.items, sample.event ? sample.event->sample_type : 0};
-    if (!sample.event || !parse_sample(&parse, &sample))
+    struct sample *sample = &batch->samples.items[batch->samples.count];
+    sample->event = event_of_record(recording, &record);
+    sample->mode = record.misc & MISC_MODE;
+    sample->offset = (uint32_t)(at - batch->bytes.items);
+    struct parse parse = {reader_of(at + RECORD_HEADER_SIZE, record.body.left), batch->bytes.items,
+                          sample->event ? sample->event->sample_type : 0};
+    if (!sample->event || !parse_sample(&parse, sample))
         return notes_add(&batch->batch.notes,
-                         (struct note){NOTE_damaged_record, UNKNOWN_ID, block->bytes.offset + sample.offset,
+                         (struct note){NOTE_damaged_record, UNKNOWN_ID, block->bytes.offset + sample->offset,
                                        record.size, "sample"});
-    sample.moment = !recording->timed                  ? number
-                    : sample_has(&sample, SAMPLE_TIME) ? sample.time
+    sample->moment = !recording->timed                 ? number
+                     : sample_has(sample, SAMPLE_TIME) ? sample->time
                                                        : recording->latest;
-    identify(batch->batch.stream, &sample);
-    return vector_push(&batch->samples, sample);
+    identify(batch->batch.stream, sample, recent);
+    batch->samples.count++;
+    return true;
 }
 
 static bool read_samples(struct sample_batch *batch, const struct sample_block *block) {
@@ -111,11 +133,12 @@ static bool read_samples(struct sample_batch *batch, const struct sample_block *
         !file_read_onto(block->bytes.file, block->bytes.offset, block->bytes.size, &batch->bytes))
         return false;
     int64_t number = block->first_record;
+    struct recent_thread recent = {.valid = {MOMENT_LAST, MOMENT_FIRST}};
     for (struct reader reader = reader_of(batch->bytes.items, batch->bytes.count);
          reader.left >= RECORD_HEADER_SIZE; number++) {
         struct record record = record_at(reader.at);
         const uint8_t *at = read_bytes(&reader, MAX(record.size, RECORD_HEADER_SIZE));
-        if (at && record.type == RECORD_SAMPLE && !add_sample(batch, block, at, number))
+        if (at && record.type == RECORD_SAMPLE && !add_sample(batch, block, at, number, &recent))
             return false;
     }
     return true;

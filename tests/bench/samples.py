@@ -6,14 +6,20 @@ BY_TYPE = "SELECT type, count(*) FROM spe_packet GROUP BY 1"
 HOT_FUNCTIONS = "SELECT symbol, count(*) FROM sample GROUP BY 1"
 
 
+def check_counts(bench, trace, found):
+    """Only the hottest by name, because the generator may pick another of a function's aliases."""
+    expected = bench.totals[trace]["samples_by_symbol"]
+    bench.check(f"the samples of {trace}", sum(found.values()), bench.totals[trace]["samples"])
+    hottest = sorted(expected, key=expected.get)[-5:]
+    bench.check(trace, [found.get(name) for name in hottest], [expected[name] for name in hottest])
+
+
 def run(bench):
     for trace, label in (("samples.data", "plain"), ("samples-zstd.data", "compressed")):
         report = bench.perf("report", trace, "--sort", "sym", "--no-children", "-g", "none")
         ours, _ = bench.compare(f"`sample`, hot functions, {label}", bench.sql(trace, HOT_FUNCTIONS), report,
                                 2)
-        # Counts alone, because the generator may pick another of a function's aliases.
-        bench.check(trace, sorted(int(count) for _, count in ours.rows()),
-                    sorted(bench.totals[trace]["samples_by_symbol"].values()))
+        check_counts(bench, trace, {name: int(count) for name, count in ours.rows()})
     bench.compare("`sample_frame`, frames by function",
                   bench.sql("samples.data", "SELECT symbol, count(*) FROM sample_frame GROUP BY 1"),
                   bench.perf("report", "samples.data", "--sort", "sym", "--children", "-g", "none"))
