@@ -12,7 +12,7 @@ TEST_PACKAGES :=
 CI_PACKAGES := clang clang-format clang-tidy flake8 mypy
 
 LIBRARIES := libdw libelf libzstd liblzma zlib inih libprotobuf-c minizip
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -flto=auto -fno-plt
 CXXFLAGS ?= $(CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef $(if $(CI),-Werror)
 INCLUDES = -I. -I$(BUILD)/generated -D_GNU_SOURCE -DARMTRACE_VERSION='"$(VERSION)"' \

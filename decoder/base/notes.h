@@ -27,8 +27,8 @@
       "use a longer SPE period (-c) or a larger AUX buffer")                                                 \
     X(aux_missing, error, "bytes", "trace that the kernel announced is not in the file",                     \
       "record with a larger buffer, or to a faster disk")                                                    \
-    X(missing_file, error, "files", "a file of the recording cannot be read",                         \
-      "put it in the recording's folder")                                                                     \
+    X(missing_file, error, "files", "a file of the recording cannot be read",                                \
+      "put it in the recording's folder")                                                                    \
     X(no_timestamps, info, NULL, "the trace has no usable timestamps, so time_ns is NULL",                   \
       "record per CPU with timestamps: cs_etm/timestamp/ or arm_spe/ts_enable=1/")                           \
     X(other_clock, warning, NULL,                                                                            \

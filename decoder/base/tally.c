@@ -6,12 +6,22 @@
 #include <pthread.h>
 
 // A run sorts in a few hundredths of a second, which keeps interrupts prompt.
-enum { MAX_RUN = 1 << 19, MIN_RUN = 1 << 10, SORT_BYTES_PER_TUPLE = 48, MAX_OPEN_RUNS = 128 };
+enum {
+    MAX_RUN = 1 << 19,
+    MIN_RUN = 1 << 10,
+    SORT_BYTES_PER_TUPLE = 64,
+    MAX_OPEN_RUNS = 128,
+    GROUP_SIZE = 64
+};
+
+struct slot {
+    uint32_t hash, number; // the tuple's, from 1; 0 for a free slot
+};
 
 struct table {
     word_vector words;
     size_t count;
-    uint32_t *slots; // tuple number plus one
+    struct slot *slots;
     size_t slot_count;
     size_t added;       // since the last run
     bool skips_hashing; // the last run was nearly all distinct
@@ -23,6 +33,7 @@ struct tally {
     struct budget *budget;
     size_t width, run_size;
     unsigned threads;
+    bool is_finishing;
     pthread_mutex_t lock;
     VECTOR(struct tuple_store) runs;
     struct table tables[];
@@ -86,71 +97,114 @@ static bool write_run(void *context, size_t worker) {
     bool ok = tuple_sort(table->words.items, table->count, &run);
     table->skips_hashing = run.count > table->added / 4 * 3;
     table->count = table->words.count = table->added = 0;
-    memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+    if (!table->skips_hashing && !tally->is_finishing)
+        memset(table->slots, 0, table->slot_count * sizeof *table->slots);
     if (ok && keep_run(tally, &run))
         return true;
     tuple_store_free(&run);
     return false;
 }
 
-static inline uint32_t *slot_for(const struct tally *tally, const struct table *table,
-                                 const uint64_t *tuple) {
-    size_t keys = tally->layout.keys;
+// The products do not wait for each other.
+__attribute__((always_inline)) static inline uint32_t hash_of(const uint64_t *tuple, size_t keys) {
     uint64_t hash = tuple[0];
     for (size_t i = 1; i <= keys; i++)
-        hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + tuple[i];
-    for (size_t index = hash_mix(0, hash);; index++) {
-        uint32_t *slot = &table->slots[index & (table->slot_count - 1)];
-        if (!*slot)
-            return slot;
-        const uint64_t *known = table->words.items + (*slot - 1) * tally->width;
-        uint64_t difference = 0;
-        for (size_t i = 0; i <= keys; i++)
-            difference |= known[i] ^ tuple[i];
-        if (!difference)
-            return slot;
-    }
+        hash += (tuple[i] ^ tuple[i] >> 32) * (0x9e3779b97f4a7c15 + i * 0x4a39b70d2c1b3c6e);
+    return (uint32_t)((hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32);
 }
 
-static bool grow(struct tally *tally, struct table *table) {
-    size_t slot_count = MAX(table->slot_count * 4, 64);
-    uint32_t *slots = allocate(slot_count, sizeof *slots);
+static bool grow(struct table *table, size_t needed) {
+    size_t slot_count = MAX(table->slot_count, 64);
+    while (slot_count < 2 * needed)
+        slot_count *= 4;
+    struct slot *slots = allocate(slot_count, sizeof *slots);
     if (!slots)
         return false;
+    for (size_t i = 0; i < table->slot_count; i++) {
+        size_t index = table->slots[i].hash & (slot_count - 1);
+        while (table->slots[i].number && slots[index].number)
+            index = (index + 1) & (slot_count - 1);
+        if (table->slots[i].number)
+            slots[index] = table->slots[i];
+    }
     free(table->slots);
     table->slots = slots;
     table->slot_count = slot_count;
-    for (size_t i = 0; i < table->count; i++)
-        *slot_for(tally, table, table->words.items + i * tally->width) = (uint32_t)i + 1;
+    return true;
+}
+
+// Hashes a group of tuples first, so that their cache misses overlap. There is room for all of them.
+__attribute__((always_inline)) static inline void add_hashed(const struct tally *tally, struct table *table,
+                                                             const uint64_t *tuples, size_t count,
+                                                             size_t keys) {
+    const size_t width = tally->width, mask = table->slot_count - 1;
+    const struct tuple_layout layout = {.keys = keys, .sums = tally->layout.sums};
+    struct slot *slots = table->slots;
+    uint64_t *words = table->words.items;
+    uint32_t hashes[GROUP_SIZE], held = (uint32_t)table->count;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_of(tuples + i * width, keys);
+        __builtin_prefetch(&slots[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(words +
+                           (slots[hashes[i] & mask].number - (slots[hashes[i] & mask].number > 0)) * width);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *tuple = tuples + i * width;
+        for (size_t index = hashes[i] & mask;; index = (index + 1) & mask) {
+            if (!slots[index].number) {
+                memcpy(words + held * width, tuple, width * sizeof *tuple);
+                slots[index] = (struct slot){hashes[i], ++held};
+                break;
+            }
+            uint64_t *known = words + (slots[index].number - 1) * width,
+                     difference = slots[index].hash ^ hashes[i];
+            for (size_t key = 0; key <= keys; key++)
+                difference |= known[key] ^ tuple[key];
+            if (!difference) {
+                tuple_absorb(&layout, known, tuple);
+                break;
+            }
+        }
+    }
+    table->count = held;
+}
+
+static bool add_group(struct tally *tally, struct table *table, const uint64_t *tuples, size_t count) {
+    if (!vector_reserve(&table->words, count * tally->width) ||
+        (!table->skips_hashing && table->slot_count < 2 * (table->count + count) &&
+         !grow(table, table->count + count)))
+        return false;
+    // Constant key counts let the loops over keys unroll.
+    switch (table->skips_hashing ? SIZE_MAX : tally->layout.keys) {
+    case 1: add_hashed(tally, table, tuples, count, 1); break;
+    case 2: add_hashed(tally, table, tuples, count, 2); break;
+    case 3: add_hashed(tally, table, tuples, count, 3); break;
+    case 4: add_hashed(tally, table, tuples, count, 4); break;
+    case 5: add_hashed(tally, table, tuples, count, 5); break;
+    case SIZE_MAX:
+        memcpy(table->words.items + table->words.count, tuples, count * tally->width * sizeof *tuples);
+        table->count += count;
+        break;
+    default: add_hashed(tally, table, tuples, count, tally->layout.keys);
+    }
+    table->words.count = table->count * tally->width;
+    table->added += count;
     return true;
 }
 
 bool tally_add(struct tally *tally, unsigned worker, const uint64_t *tuples, size_t count) {
     struct table *table = &tally->tables[worker];
-    for (const uint64_t *tuple = tuples; tuple < tuples + count * tally->width; tuple += tally->width) {
-        if (!table->skips_hashing && table->count * 3 >= table->slot_count && !grow(tally, table))
+    for (size_t done = 0; done < count; done += GROUP_SIZE)
+        if (!add_group(tally, table, tuples + done * tally->width, MIN(count - done, GROUP_SIZE)) ||
+            (table->count + GROUP_SIZE > tally->run_size && !write_run(tally, worker)))
             return false;
-        uint32_t *slot = table->skips_hashing ? NULL : slot_for(tally, table, tuple);
-        table->added++;
-        if (slot && *slot) {
-            tuple_absorb(&tally->layout, table->words.items + (*slot - 1) * tally->width, tuple);
-            continue;
-        }
-        if (!vector_reserve(&table->words, tally->width))
-            return false;
-        for (size_t i = 0; i < tally->width; i++)
-            table->words.items[table->words.count++] = tuple[i];
-        table->count++;
-        if (slot)
-            *slot = (uint32_t)table->count;
-        if (table->count == tally->run_size && !write_run(tally, worker))
-            return false;
-    }
     return true;
 }
 
 bool tally_finish(struct tally *tally, struct tuple_store *store) {
     size_t largest = 0;
+    tally->is_finishing = true;
     for (unsigned i = 0; i < tally->threads; i++)
         largest = MAX(largest, tally->tables[i].count);
     *store = (struct tuple_store){.layout = tally->layout, .budget = tally->budget};

@@ -30,7 +30,9 @@ static bool rank_texts(struct sorter *sorter) {
     for (uint64_t keys = sorter->layout->text_keys; keys; keys &= keys - 1)
         for (size_t i = 0; ok && i < sorter->count; i++) {
             uint64_t text = sorter->tuples[i * width + 1 + (size_t)__builtin_ctzll(keys)];
-            if (text && !map_number(&sorter->ranks, text))
+            bool repeats =
+                i > 0 && text == sorter->tuples[(i - 1) * width + 1 + (size_t)__builtin_ctzll(keys)];
+            if (text && !repeats && !map_number(&sorter->ranks, text))
                 ok = map_put_number(&sorter->ranks, text, 1) && vector_push(&texts, (const char *)text);
         }
     vector_sort(&texts, compare_texts);
@@ -83,9 +85,12 @@ static struct entry *load_keys(struct sorter *sorter, struct entry *entries, siz
     bool is_text = sorter->layout->text_keys >> key & 1,
          descends = sorter->layout->descending_keys >> key & 1;
     size_t in_front = 0;
+    uint64_t last_text = 0, last_rank = 0;
     for (size_t i = 0; i < *count; i++) {
         const uint64_t *tuple = entries[i].tuple;
-        uint64_t value = is_text ? map_number(&sorter->ranks, tuple[1 + key]) : tuple[1 + key] ^ 1ULL << 63;
+        if (is_text && tuple[1 + key] != last_text)
+            last_rank = map_number(&sorter->ranks, last_text = tuple[1 + key]);
+        uint64_t value = is_text ? last_rank : tuple[1 + key] ^ 1ULL << 63;
         struct entry entry = {descends ? ~value : value, tuple};
         bool goes_in_front = (tuple[0] >> key & 1) != descends;
         entries[i] = goes_in_front ? entries[in_front] : entry;

@@ -147,8 +147,16 @@ static void take_branch(struct follower *follower, struct run run, const struct 
 // The general case of one atom.
 static void follow_atom(struct follower *follower, bool executed) {
     struct run run;
-    const struct block *block = NULL;
-    enum walk_end end = walk(follower, UINT64_MAX, &run, &block);
+    const struct block *block = follower->block;
+    enum walk_end end = AT_WAYPOINT;
+    if (block) {
+        run = (struct run){follower->pc, follower->pc + block->size - 4, block->size / 4U, block->flags,
+                           ISA_A64};
+        follower->pc += block->size;
+        follower->block = NULL;
+    } else {
+        end = walk(follower, UINT64_MAX, &run, &block);
+    }
     if (end == AT_NO_CODE) {
         stop_at_missing_code(follower, run);
     } else if (end == AT_WAYPOINT && !executed && !can_fall_through(block) &&

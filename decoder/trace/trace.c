@@ -197,15 +197,15 @@ bool trace_require(const struct trace *trace, const struct source *source) {
     return false;
 }
 
+const struct input *trace_input_with_slot(const struct trace *trace, uint64_t slot) {
+    return trace->inputs
+        .items[PARTITION_POINT(i, 1, trace->inputs.count, trace->inputs.items[i]->first_slot <= slot) - 1];
+}
+
 const struct mapping *trace_mapping(const struct trace *trace, int64_t id) {
     uint64_t slot = (uint64_t)id >> SLOT_SHIFT;
-    size_t after = PARTITION_POINT(i, 0, trace->inputs.count, trace->inputs.items[i]->first_slot <= slot);
-    const struct input *input = after ? trace->inputs.items[after - 1] : NULL;
-    if (!input || slot - input->first_slot >= input->processes.spaces.count)
-        return NULL;
-    struct space *space = input->processes.spaces.items[slot - input->first_slot];
-    size_t index = (uint32_t)id - 1U;
-    return space_build(space) && index < space->mappings.count ? &space->mappings.items[index] : NULL;
+    const struct input *input = trace_input_with_slot(trace, slot);
+    return &input->processes.spaces.items[slot - input->first_slot]->mappings.items[(uint32_t)id - 1];
 }
 
 // 2 for its path or build id, 1 for its base name.

@@ -31,7 +31,9 @@ bool trace_require(const struct trace *trace, const struct source *source);
 // Appends what it holds, such as "ETM trace (1.2 MB) and 40 samples".
 bool trace_describe(const struct trace *trace, byte_vector *text);
 
-// NULL for an id that is no mapping's.
+// `slot` must be one of the trace's.
+const struct input *trace_input_with_slot(const struct trace *trace, uint64_t slot);
+// `id` must be a mapping's.
 const struct mapping *trace_mapping(const struct trace *trace, int64_t id);
 // By recorded path, base name or build id. NULL if there is none; fails if different builds fit.
 struct binary *trace_binary(struct trace *trace, const char *name);

@@ -51,8 +51,7 @@ struct feed *counted_feed(const struct request *request, const struct counted *c
     if (!feed)
         return NULL;
     struct counted_batch *batch = (struct counted_batch *)feed->batch;
-    struct counter counter = {{{.keys = counted->key_count, .text_keys = counted->text_keys}, true, fill},
-                              .counted = counted};
+    struct counter counter = {{{.keys = counted->key_count}, true, fill}, .counted = counted};
     batch->tuples.batch.first_rowid = first_rowid_of(request);
     batch->trace = request->trace;
     batch->key_count = counted->key_count;

@@ -18,7 +18,7 @@ struct counted_sum {
 struct counted {
     const struct table *base;
     size_t key_count;
-    uint64_t text_keys;
+
     // Keys are plain numbers, so that their order is the same in every run.
     void (*set_keys)(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuples, size_t width);
     const struct counted_sum *sums;
@@ -43,6 +43,20 @@ static inline struct cell counted_sum(struct batch *batch, const uint64_t *tuple
     const uint64_t *sums = tuple + 2 + counted->key_count;
     int slot = counted->slot_of_sum[sum];
     return WHEN(slot >= 0 && sums[0] >> slot & 1, word(sums[1 + slot]));
+}
+
+// The process and its recording, as one key.
+static inline void set_process_key(uint64_t *tuple, size_t key, const struct who *who) {
+    tuple[1 + key] = who->stream->input->first_slot << SLOT_SHIFT | (uint32_t)who->pid;
+}
+
+static inline struct cell counted_pid(const uint64_t *tuple, size_t key) {
+    return known((int32_t)tuple[1 + key]);
+}
+
+static inline struct cell counted_file(struct batch *batch, const uint64_t *tuple, size_t key) {
+    return text(trace_input_with_slot(((struct counted_batch *)batch)->trace, tuple[1 + key] >> SLOT_SHIFT)
+                    ->recording->path);
 }
 
 // A place takes two keys.

@@ -101,9 +101,7 @@ struct reference_feed {
 };
 
 static struct batch *fetch(const struct request *request, uint64_t slot) {
-    __auto_type inputs = &request->trace->inputs;
-    const struct input *input =
-        inputs->items[PARTITION_POINT(i, 0, inputs->count, inputs->items[i]->first_slot <= slot) - 1];
+    const struct input *input = trace_input_with_slot(request->trace, slot);
     __auto_type streams = &input->streams[request->table->source->kind];
     const struct stream *stream =
         &streams->items[PARTITION_POINT(i, 0, streams->count, streams->items[i].first_slot <= slot) - 1];

@@ -1,14 +1,13 @@
 #include "ext/engine/counted.h"
 #include "ext/tables/etm_common.h"
 
-enum { KEY_FILE, KEY_PID, KEY_START, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS, KEY_KIND, KEY_COUNT };
+enum { KEY_PROCESS, KEY_START, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS, KEY_KIND, KEY_COUNT };
 
 static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuple, size_t width) {
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct step *range = &FLOW->steps[rows[i]];
         const struct link *link = step_link(FLOW, range);
-        tuple_set_key(tuple, KEY_FILE, text(batch->stream->input->recording->path));
-        tuple_set_key(tuple, KEY_PID, known(link->from->who.pid));
+        set_process_key(tuple, KEY_PROCESS, &link->from->who);
         set_place_keys(tuple, KEY_START, site_place(link->from, range->from));
         tuple_set_key(tuple, KEY_LAST, word(link->to->high | range->to));
         tuple_set_key(tuple, KEY_INSTRUCTIONS, integer(range_instructions(FLOW, range)));
@@ -23,14 +22,14 @@ static void read_taken(struct batch *batch, const uint32_t *rows, size_t count, 
 
 static struct feed *open(const struct request *request) {
     static const struct counted_sum taken = {"taken_count", read_taken};
-    static const struct counted blocks = {&etm_range_table, KEY_COUNT, 1 << KEY_FILE, set_keys, &taken, 1};
+    static const struct counted blocks = {&etm_range_table, KEY_COUNT, set_keys, &taken, 1};
     return counted_feed(request, &blocks);
 }
 
 #define ROW const uint64_t *row = batch_tuple(batch, index)
 // clang-format off
 #define COLUMNS(X) \
-    X(pid, INTEGER, 0, tuple_key(row, KEY_PID), "process") \
+    X(pid, INTEGER, 0, counted_pid(row, KEY_PROCESS), "process") \
     WHERE_COLUMNS(X, , counted_place(batch, row, KEY_START)) \
     X(last_pc, INTEGER, 0, tuple_key(row, KEY_LAST), "the last instruction's address") \
     X(instructions, INTEGER, 0, tuple_key(row, KEY_INSTRUCTIONS), "how many it has") \
@@ -38,7 +37,7 @@ static struct feed *open(const struct request *request) {
       "the branch that it ends in; NULL for a barrier or an exception") \
     X(count, INTEGER, 0, counted_rows(batch, row), "how often it ran") \
     X(taken_count, INTEGER, 0, counted_sum(batch, row, 0), "how often its branch was taken") \
-    X(file, TEXT, 0, tuple_key(row, KEY_FILE), "the recording's path")
+    X(file, TEXT, 0, counted_file(batch, row, KEY_PROCESS), "the recording's path")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
