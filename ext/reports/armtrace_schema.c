@@ -67,5 +67,6 @@ const struct table armtrace_schema_table = {
     .description = "one row per column of a table or report",
     TABLE_COLUMNS(columns),
     .open = open,
+    .size = TABLE_FUNCTION, // sorting and indexing in the engine need a trace's memory budget
     .needs_no_trace = true,
 };
