@@ -10,13 +10,14 @@ EXAMPLE = re.compile(r"^```sql\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 class DocsTest(support.TestCase):
     def test_every_sql_example_runs(self):
-        """A page is one shell session, in a folder where perf.data is the demo's SPE recording."""
+        """A page is one shell session, in a folder where perf.data and sysroot are the demo's, with SPE."""
         examples = 0
         for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]:
             blocks = EXAMPLE.findall(page.read_text())
             examples += len(blocks)
             folder = self.scratch()
             (folder / "fixtures").symlink_to(ROOT / "fixtures")
+            (folder / "sysroot").symlink_to(support.SYSROOT)
             (folder / "perf.data").symlink_to(support.RECORDINGS / "spe.data")
             script = re.sub(r"(?m)^\.load .*$", "", "".join(blocks))
             if blocks:

@@ -23,7 +23,8 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def export_sql(form, **options):
-    return f"SELECT armtrace_export({', '.join(map(quote, [form, *map('{0[0]}={0[1]}'.format, options.items())]))})"
+    arguments = [form, *(f"{key}={value}" for key, value in options.items())]
+    return f"SELECT armtrace_export({', '.join(map(quote, arguments))})"
 
 
 def export(trace, form, symfs=SYSROOT, **options):
@@ -41,7 +42,8 @@ class ConsumerTest(support.TestCase):
         self.folder = self.scratch()
 
     def run_tool(self, program, *arguments, cwd=None):
-        process = subprocess.run([self.require(program), *map(str, arguments)], capture_output=True, text=True,
+        process = subprocess.run([self.require(program), *map(str, arguments)], capture_output=True,
+                                 text=True,
                                  cwd=cwd or self.folder)
         self.assertEqual(process.returncode, 0, process.stderr)
         return process.stdout + process.stderr
@@ -80,16 +82,19 @@ class ConsumerTest(support.TestCase):
                                  "-Dnoipa=noinline", "-fprofile-sample-use=out.prof",
                                  "-S", "-emit-llvm", "-o", "-",
                                  ROOT / "fixtures/workloads/faults.c")
-            self.assertIn('"function_entry_count", i64 71}', code)  # LLVM adds one
+            entries = re.search(r"define .*@counted_loop\(.* !prof (!\d+)", code)[1]
+            self.assertIn(f'{entries} = !{{!"function_entry_count", i64 11}}', code)  # LLVM adds one
 
     def test_llvm_with_lld_and_a_library(self):
         for binary, name in (("usr/bin/shapes", "shapes-etm"), ("usr/lib/libtiny.so", "etm")):
             export(recording(name), "llvm", binary="/" + binary, output=self.folder / "in.txt")
-            self.run_tool(LLVM + "llvm-profgen", "--unsymbolized-profile=in.txt", f"--binary={SYSROOT / binary}",
+            self.run_tool(LLVM + "llvm-profgen", "--unsymbolized-profile=in.txt",
+                          f"--binary={SYSROOT / binary}",
                           "--format=text", "--output=out.prof")
             heads = dict(re.findall(r"(?m)^(\w+):\d+:(\d+)$", (self.folder / "out.prof").read_text()))
             function = "fibonacci" if name == "shapes-etm" else "text_hash"
-            self.assertEqual(int(heads[function]), sum(row["symbol"] == function for row in truth(name, "calls")))
+            self.assertEqual(int(heads[function]),
+                             sum(row["symbol"] == function for row in truth(name, "calls")))
 
     def test_bolt(self):
         branches = truth("faults-etm", "branches")
@@ -101,7 +106,8 @@ class ConsumerTest(support.TestCase):
             calls = tally((to, count) for (origin, _, to, offset), count in edges.items() if origin != to)
             self.assertEqual([calls[name] for name in ("common_target", "rare_target", "counted_loop")],
                              [70, 10, 10])
-            inner = [count for (origin, _, to, _), count in edges.items() if origin == to == "unpredictable_branch"]
+            inner = [count for (origin, _, to, _), count in edges.items()
+                     if origin == to == "unpredictable_branch"]
             self.assertLessEqual({heads, 2000 - heads, 1999}, set(inner))
             self.run_tool(LLVM + "llvm-bolt", build[0], "-o", "fast", "--data=out.fdata",
                           "--reorder-blocks=ext-tsp")
@@ -119,7 +125,8 @@ class ConsumerTest(support.TestCase):
     def test_lcov(self):
         for _, trace, symfs in self.builds():
             text = export(trace, "lcov", symfs)
-            for line in ("FNDA:70,common_target", "FNDA:0,never_runs", f"DA:{line_of('faults.c', 'tally = 0')},0",
+            for line in ("FNDA:70,common_target", "FNDA:0,never_runs",
+                         f"DA:{line_of('faults.c', 'tally = 0')},0",
                          f"BRDA:{line_of('faults.c', 'for (int step')},0,0,4095"):
                 self.assertIn(line, text.splitlines())
             (self.folder / "in.info").write_text(text)
@@ -136,7 +143,8 @@ class ConsumerTest(support.TestCase):
             self.assertIn(f"\n{pc - 0x400000:x}:{count}\n", export(recording("faults-spe"), "autofdo"))
         edges = self.bolt_edges(FAULTS, recording("faults-spe"), SYSROOT)
         self.assertEqual(sum(count for key, count in edges.items() if key[0] == key[2] == "pointer_chase"),
-                         sum(row["symbol"] == "pointer_chase" and row["operation"] == "branch" for row in records))
+                         sum(row["symbol"] == "pointer_chase" and row["operation"] == "branch"
+                             for row in records))
 
     def test_branch_stacks(self):
         binary, trace, symfs = list(self.builds())[-1]
@@ -145,7 +153,8 @@ class ConsumerTest(support.TestCase):
         process = self.slices[0].execution.process
         calls = sum(process.symbol(entry[1]) == "common_target" for s in samples for entry in s.branches)
         self.assertGreater(calls, 0)
-        self.assertRegex(self.llvm_profile(binary, trace, symfs), rf"(?m)^common_target:\d+:{calls}\n.*: \d*[1-9]")
+        self.assertRegex(self.llvm_profile(binary, trace, symfs),
+                         rf"(?m)^common_target:\d+:{calls}\n.*: \d*[1-9]")
         edges = self.bolt_edges(binary, trace, symfs)
         self.assertEqual(sum(count for key, count in edges.items() if key[2] == "common_target"), calls)
         stacks = folded(export(trace, "folded", symfs))
@@ -174,6 +183,14 @@ class ExportTest(support.TestCase):
                          Counter(row["symbol"] for row in truth("faults-spe", "records")))
         self.assertIn("faults;unpredictable_branch;next_random", stacks)
 
+    def test_ranges_cover_each_instruction_as_often_as_it_ran(self):
+        for name, binary in (("faults-etm", "faults"), ("sharing-etm", "sharing"), ("crash-etm", "crash")):
+            for form in ("llvm", "autofdo"):
+                ranges = re.findall(r"(?m)^(\w+)-(\w+):(\d+)$", export(recording(name), form, binary=binary))
+                self.assertEqual(tally((0x400000 + offset, int(count)) for first, last, count in ranges
+                                       for offset in range(int(first, 16), int(last, 16) + 4, 4)),
+                                 executions(name), (name, form))
+
     def test_chrome_slices_nest(self):
         events = json.loads(export(recording("etm"), "chrome"))["traceEvents"]
         self.assertEqual([event["args"]["name"] for event in events if event["ph"] == "M"], ["server"])
@@ -187,12 +204,14 @@ class ExportTest(support.TestCase):
 
     def test_recordings_merge_by_build_id(self):
         folder, image = self.scratch(), Image("/first", Elf(FAULTS.read_bytes()))
-        pcs = [pc for row in truth("faults-etm", "ranges")[:50] for pc in range(row["pc"], row["last_pc"] + 4, 4)]
+        pcs = [pc for row in truth("faults-etm", "ranges")[:50]
+               for pc in range(row["pc"], row["last_pc"] + 4, 4)]
         for path in ("/first", "/second"):
             process = Process(7, [image._replace(path=path)])
             process.install(folder)
             etm.record(schedule([Execution(process, 7, pcs)])).write(folder / f"{path[1:]}.data")
-        one, both = (export(folder / name, "llvm", folder, binary="first") for name in ("first.data", "*.data"))
+        one, both = (export(folder / name, "llvm", folder, binary="first")
+                     for name in ("first.data", "*.data"))
         self.assertEqual(both, re.sub(r":(\d+)", lambda count: f":{2 * int(count[1])}", one))
         self.assertIn("FNDA:2,main\n", export(folder / "*.data", "lcov", folder, binary="first"))
 
@@ -212,7 +231,8 @@ class ExportTest(support.TestCase):
         self.assertEqual((size, output.read_text()), (output.stat().st_size, export(trace, "chrome")))
         for statements, message in (([export_sql("chrome", output=output, pid=1)], "nothing to export"),
                                     ([export_sql("folded", output=trace)], "would replace the recording"),
-                                    (["SELECT armtrace_lock()", export_sql("folded", output=output)], "locked")):
+                                    (["SELECT armtrace_lock()", export_sql("folded", output=output)],
+                                     "locked")):
             with self.assertRaisesRegex(QueryError, message):
                 support.results([open_sql(trace, symfs=SYSROOT), *statements])
         self.assertEqual({path: path.stat().st_size for path in folder.iterdir()},
@@ -223,7 +243,8 @@ class ExportTest(support.TestCase):
                 ("etm", "pprof", {}, "unknown format"), ("etm", "llvm", {"bin": 1}, "unknown option"),
                 ("etm", "llvm", {}, "choose it with binary=.*/usr/lib/libtiny.so"),
                 ("etm", "bolt", {"binary": "absent"}, "no such binary"), ("spe", "lcov", {}, "holds no ETM"),
-                ("etm", "folded", {"pid": "x"}, "expected an integer"), ("crash-etm", "chrome", {}, "timestamps")):
+                ("etm", "folded", {"pid": "x"}, "expected an integer"),
+                ("crash-etm", "chrome", {}, "timestamps")):
             with self.subTest(message), self.assertRaisesRegex(QueryError, message):
                 export(recording(name), form, **options)
 
@@ -231,28 +252,34 @@ class ExportTest(support.TestCase):
         folder, name = self.scratch(), 'a;"\\\n</title><script>&]]>\x1bé'
         nop, address = (0xD503201F).to_bytes(4, "little"), 0x400000
         code = nop * 3 + (0xD4000001).to_bytes(4, "little")
-        process = Process(7, [Image("/odd", Elf(elf_writer.executable(address, code, [Symbol(address, 16, name)])))])
+        process = Process(7, [Image("/odd",
+                                    Elf(elf_writer.executable(address, code, [Symbol(address, 16, name)])))])
         process.install(folder)
-        etm.record(schedule([Execution(process, 7, list(range(address, address + 16, 4)))])).write(folder / "t")
+        etm.record(schedule([Execution(process, 7,
+                                       list(range(address, address + 16, 4)))])).write(folder / "t")
         events = json.loads(export(folder / "t", "chrome", folder))["traceEvents"]
         self.assertIn(name, [event["name"] for event in events])
         shown = name.replace(";", ":").replace("\n", "\ufffd").replace("\x1b", "\ufffd")
         self.assertEqual(folded(export(folder / "t", "folded", folder)), {shown: 4})
-        (svg,), = support.query(folder / "t", "SELECT armtrace_flamegraph(stack || x'ffeda080', 1) FROM etm_call",
+        (svg,), = support.query(folder / "t",
+                                "SELECT armtrace_flamegraph(stack || x'ffeda080', 1) FROM etm_call",
                                 symfs=folder)
-        self.assertIn(shown + "\ufffd" * 4, [text.text for text in ElementTree.fromstring(svg).iter(SVG + "text")])
+        self.assertIn(shown + "\ufffd" * 4,
+                      [text.text for text in ElementTree.fromstring(svg).iter(SVG + "text")])
 
 
 class FlameGraphTest(support.TestCase):
     def frames(self, svg):
         """The start and width of each visible frame, by its tooltip."""
-        return {frame.find(SVG + "title").text: tuple(round(float(frame.get(key)[:-1])) for key in ("x", "width"))
+        return {frame.find(SVG + "title").text: tuple(round(float(frame.get(key)[:-1]))
+                                                      for key in ("x", "width"))
                 for frame in ElementTree.fromstring(svg).findall(SVG + "svg")
                 if "display: none" not in frame.get("style", "")}
 
     def draw(self):
-        return support.results(["SELECT armtrace_flamegraph(column1, column2) FROM (VALUES ('a;c', 10), ('a-b', 50),"
-                                " ('a', 20), ('a;b', 5), ('a;c', 15), ('z', 0), ('y', NULL))"])[0][0][0]
+        return support.results(["SELECT armtrace_flamegraph(column1, column2) FROM (VALUES ('a;c', 10),"
+                                " ('a-b', 50), ('a', 20), ('a;b', 5), ('a;c', 15), ('z', 0), ('y', NULL))"
+                                ])[0][0][0]
 
     def test_layout(self):
         self.assertEqual(self.frames(self.draw()), {
@@ -267,7 +294,8 @@ class FlameGraphTest(support.TestCase):
         (folder / "flame.svg").write_text(self.draw().rstrip().removesuffix("</svg>") + click)
         page = subprocess.run([self.require("chromium"), "--headless", "--no-sandbox", "--disable-gpu",
                                "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-                               f"--user-data-dir={folder}/profile", "--dump-dom", (folder / "flame.svg").as_uri()],
+                               f"--user-data-dir={folder}/profile", "--dump-dom",
+                               (folder / "flame.svg").as_uri()],
                               capture_output=True, text=True, timeout=120, check=True).stdout
         self.assertEqual(self.frames(page), {"all (100, 100.00%)": (0, 100), "a (50, 50.00%)": (0, 100),
                                              "b (5, 5.00%)": (40, 10), "c (25, 25.00%)": (50, 50)})

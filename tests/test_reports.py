@@ -17,7 +17,8 @@ from tests.support import SYSROOT, QueryError, open_sql
 
 class HotCodeTest(support.TestCase):
     def test_functions_and_lines_add_up_to_the_truth(self):
-        expected = {"etm": tally((row["symbol"], row["instructions"]) for row in truth("twins-etm", "ranges")),
+        expected = {"etm": tally((row["symbol"], row["instructions"])
+                                 for row in truth("twins-etm", "ranges")),
                     "spe": Counter(row["symbol"] for row in truth("twins-spe", "records"))}
         for kind, weights in expected.items():
             for report in ("hot_function", "hot_line", "hot_instruction"):
@@ -102,7 +103,8 @@ class SpeReportTest(support.TestCase):
 
     def test_sve_lanes(self):
         partial, empty = Events.PARTIAL_PREDICATE, Events.PARTIAL_PREDICATE | Events.EMPTY_PREDICATE
-        records = [(packets.sve(128, predicated=True), events, 5) for events in [0] * 5 + [partial] * 2 + [empty]]
+        records = [(packets.sve(128, predicated=True), events, 5)
+                   for events in [0] * 5 + [partial] * 2 + [empty]]
         sql = 'SELECT vector_bits, samples, "full", partial, empty, share FROM sve_lane_use'
         self.assertEqual(self.hand_made([*records, (packets.other(), 0, 5)], sql), [(128, 8, 5, 2, 1, 62.5)])
 
@@ -134,8 +136,10 @@ class EtmReportTest(support.TestCase):
                         if row["kind"] == "call")
         self.assertEqual({(a, b): n for a, b, n in ask("faults-etm", "SELECT caller, callee, calls"
                                                                      " FROM call_graph")}, calls)
+        # The jump out of descend is a longjmp.
         tail_calls = Counter(row["to_symbol"] for row in truth("shapes-etm", "branches")
-                             if row["kind"] == "jump" and row["from_symbol"] != row["to_symbol"])
+                             if row["kind"] == "jump" and row["from_symbol"] not in (row["to_symbol"],
+                                                                                     "descend"))
         self.assertTrue(tail_calls)
         self.assertEqual(tally(ask("shapes-etm", "SELECT callee, tail_calls FROM call_graph"
                                                  " WHERE tail_calls > 0")), tail_calls)
@@ -148,11 +152,13 @@ class EtmReportTest(support.TestCase):
     def test_slowest_call_is_the_slow_request(self):
         with open(support.RECORDINGS / "requests.csv") as file:
             slow = next(row for row in csv.DictReader(file) if row["url"] == "/account/29")
-        (middle,), = ask("etm", "SELECT time_ns + duration_ns / 2 FROM slowest_call(NULL, 'handle_request', 1)")
+        (middle,), = ask("etm",
+                         "SELECT time_ns + duration_ns / 2 FROM slowest_call(NULL, 'handle_request', 1)")
         self.assertIn(middle, range(int(slow["start_ns"]), int(slow["end_ns"])))
 
     def test_loop_trips(self):
-        loops = {row[0]: row[1:] for row in ask("faults-etm", "SELECT symbol, entries, mean_trips FROM loop_trip")}
+        loops = {row[0]: row[1:]
+                 for row in ask("faults-etm", "SELECT symbol, entries, mean_trips FROM loop_trip")}
         self.assertEqual(loops["counted_loop"], (10, 37))
         self.assertEqual(loops["pointer_chase"], (1, 4096))
         self.assertEqual(loops["dispatch"][0], 1)
@@ -226,12 +232,13 @@ class NumberFunctionTest(support.TestCase):
             [[(value,)] for value in (10, 20, 30, 40, 10, 17.5, None)])
 
     def test_bar(self):
-        self.assertEqual(support.results(["SELECT armtrace_bar(5, 8, 2), armtrace_bar(9, 1), armtrace_bar(-1, 1),"
-                                          " armtrace_bar(1, 0), armtrace_bar(NULL, 1)"]),
+        self.assertEqual(support.results(["SELECT armtrace_bar(5, 8, 2), armtrace_bar(9, 1),"
+                                          " armtrace_bar(-1, 1), armtrace_bar(1, 0), armtrace_bar(NULL, 1)"]),
                          [[("█▎", "█" * 20, "", "", None)]])
 
     def test_bad_arguments(self):
-        for call in ("percentile(1, 101)", "percentile('x', 5)", "percentile(1, 5, -1)", "percentile(1, NULL)",
+        for call in ("percentile(1, 101)", "percentile('x', 5)", "percentile(1, 5, -1)",
+                     "percentile(1, NULL)",
                      "bar(1, 1, 1e6)", "bar(9e999, 1)", "flamegraph('a', -1)"):
             with self.subTest(call), self.assertRaisesRegex(QueryError, "must"):
                 support.results([f"SELECT armtrace_{call}"])

@@ -30,7 +30,7 @@ static const char sql[] =
     "    printf('BRDA:%d,%d,1,%s', source_line, block, iif(outcomes, not_taken_count, '-')) FROM branch"
     "  UNION ALL SELECT source_file, 3, source_line, 0, count > 0, 'DA:' || source_line || ',' || count"
     "    FROM temp.armtrace_line_coverage" ARGUMENTS ") SELECT source_file, part, is_hit, text FROM record "
-                                                     "ORDER BY source_file, part, source_line, block, text";
+    "ORDER BY source_file, part, source_line, block, text";
 
 enum { FUNCTIONS = 1, BRANCHES, LINES, PART_COUNT };
 

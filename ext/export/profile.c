@@ -2,6 +2,10 @@
 
 #include "ext/tables/look_up.h"
 
+#include <elf.h>
+
+#define IS_ORDINARY_BRANCH "kind IN ('jump', 'conditional', 'call', 'return')"
+
 static bool has_key(const void *entry, const void *wanted) {
     return memcmp(entry, wanted, offsetof(struct profile_entry, count)) == 0;
 }
@@ -69,7 +73,7 @@ static bool add_edge(struct exporter *exporter, sqlite3_stmt *row, void *profile
     return add_branch(exporter, profile, export_place(exporter, row, 0), export_place(exporter, row, 2), row);
 }
 
-static bool collect_etm(struct exporter *exporter, struct profile *profile) {
+static bool collect_blocks(struct exporter *exporter, struct profile *profile) {
     return export_each_row(exporter,
                            "SELECT mapping_id, pc, last_pc - pc, count, iif(kind = 'conditional', count - "
                            "taken_count, 0) "
@@ -78,8 +82,31 @@ static bool collect_etm(struct exporter *exporter, struct profile *profile) {
            export_each_row(exporter,
                            "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, count, 0, kind = 'return' "
                            "FROM temp.armtrace_etm_edge(:trace, :since_ns, :until_ns) "
-                           "WHERE kind IN ('jump', 'conditional', 'call', 'return') AND " IN_PROCESS,
+                           "WHERE " IS_ORDINARY_BRANCH " AND " IN_PROCESS,
                            add_edge, profile);
+}
+
+static bool add_run(struct exporter *exporter, sqlite3_stmt *row, void *profile) {
+    enum { COUNT = 4, IS_BRANCH = 7, START, INSTRUCTIONS = START + 2 };
+    struct place start = export_place(exporter, row, START), from = export_place(exporter, row, 0);
+    uint64_t first = address_of(exporter, start), size = A64_SIZE * column_count(row, INSTRUCTIONS),
+             last = first + size - A64_SIZE, count = column_count(row, COUNT);
+    // An interrupt or a gap may come just after a branch that was not taken.
+    bool goes_on = from.known && from.pc == start.pc + size;
+    if (first != OUTSIDE &&
+        !(add(profile, (struct profile_entry){PART_RANGE, first, last, count, 0}) &&
+          add(profile, (struct profile_entry){PART_FALL_THROUGH, last, last, goes_on ? count : 0, 0})))
+        return false;
+    return !sqlite3_column_int(row, IS_BRANCH) || add_edge(exporter, row, profile);
+}
+
+// Decodes the trace once, where blocks and edges take twice, but needs instructions of one size.
+static bool collect_runs(struct exporter *exporter, struct profile *profile) {
+    return export_each_row(exporter,
+                           "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, count, 0, kind = "
+                           "'return', " IS_ORDINARY_BRANCH ", mapping_id, pc, instructions "
+                           "FROM temp.armtrace_etm_run(:trace, :since_ns, :until_ns) WHERE " IN_PROCESS,
+                           add_run, profile);
 }
 
 static bool add_address(struct exporter *exporter, sqlite3_stmt *row, void *profile) {
@@ -181,13 +208,20 @@ static int compare_entries(const void *left, const void *right) {
                                 : COMPARE(a->to, b->to);
 }
 
+static bool collect(struct exporter *exporter, struct profile *profile) {
+    if (!export_reads(exporter, "etm"))
+        return export_reads(exporter, "spe") ? collect_spe(exporter, profile)
+                                             : collect_samples(exporter, profile);
+    return profile->wants_blocks || profile->elf->machine != EM_AARCH64 ? collect_blocks(exporter, profile)
+                                                                        : collect_runs(exporter, profile);
+}
+
 bool profile_collect(struct exporter *exporter, struct profile *profile) {
-    bool (*collect)(struct exporter *, struct profile *) = export_reads(exporter, "etm")   ? collect_etm
-                                                           : export_reads(exporter, "spe") ? collect_spe
-                                                                                           : collect_samples;
-    if (!choose_binary(exporter) || !collect(exporter, profile))
+    if (!choose_binary(exporter))
         return false;
     profile->elf = &exporter->binary->image.summary;
+    if (!collect(exporter, profile))
+        return false;
     vector_sort(&profile->entries, compare_entries);
     return profile->entries.count || fail("there is nothing to export: %s did not run in that part of %s",
                                           exporter->binary->file->path, exporter->trace->path);

@@ -5,9 +5,11 @@
 
 #define OUTSIDE UINT64_MAX
 
+enum { A64_SIZE = 4 };
+
 enum profile_part {
     PART_RANGE,        // from and to are the first and last instruction of a run without a taken branch
-    PART_FALL_THROUGH, // a conditional branch that was not taken
+    PART_FALL_THROUGH, // an instruction that ended a range or was sampled, and did not branch
     PART_ADDRESS,      // a sampled instruction
     PART_BRANCH,       // either end may be OUTSIDE the binary
     PART_RESUMPTION,   // where a call returned to
@@ -19,6 +21,7 @@ struct profile_entry {
 };
 
 struct profile {
+    bool wants_blocks; // ETM ranges must end at branches that were not taken too
     const struct elf_summary *elf;
     VECTOR(struct profile_entry *) entries; // by part, from and to
     struct map by_key;

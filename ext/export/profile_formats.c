@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { LLVM_PAGE_SIZE = 4096, LLVM_OUTSIDE = 1, A64_SIZE = 4, AUTOFDO_BUILD_ID_DIGITS = 40 };
+enum { LLVM_PAGE_SIZE = 4096, LLVM_OUTSIDE = 1, AUTOFDO_BUILD_ID_DIGITS = 40 };
 
 typedef uint64_t address_form(const struct elf_summary *elf, uint64_t address);
 
@@ -100,22 +100,23 @@ static bool print_bolt(struct exporter *exporter, const struct profile *profile)
     return true;
 }
 
-static bool write_profile(struct exporter *exporter,
+static bool write_profile(struct exporter *exporter, bool wants_blocks,
                           bool (*print)(struct exporter *exporter, const struct profile *profile)) {
-    struct profile profile = {0};
+    struct profile profile = {.wants_blocks = wants_blocks};
     bool is_good = profile_collect(exporter, &profile) && print(exporter, &profile);
     profile_free(&profile);
     return is_good;
 }
 
 bool write_llvm(struct exporter *exporter) {
-    return write_profile(exporter, print_llvm);
+    return write_profile(exporter, false, print_llvm);
 }
 
+// With the same ranges as simpleperf's profiles.
 bool write_autofdo(struct exporter *exporter) {
-    return write_profile(exporter, print_autofdo);
+    return write_profile(exporter, true, print_autofdo);
 }
 
 bool write_bolt(struct exporter *exporter) {
-    return write_profile(exporter, print_bolt);
+    return write_profile(exporter, false, print_bolt);
 }

@@ -1,10 +1,9 @@
 #include "ext/registry.h"
 #include "ext/tables/common.h"
 
-// These two are in ext/reports.
-DECLARE_TABLE(mapped_instruction)
-DECLARE_TABLE(armtrace_schema)
+// These are in ext/reports.
+#define REPORT_TABLES(X) X(etm_run) X(mapped_instruction) X(armtrace_schema)
+REPORT_TABLES(DECLARE_TABLE)
 
 #define TABLE_ADDRESS(name) &name##_table,
-const struct table *const all_tables[] = {TABLES(TABLE_ADDRESS) TABLE_ADDRESS(mapped_instruction)
-                                              TABLE_ADDRESS(armtrace_schema) NULL};
+const struct table *const all_tables[] = {TABLES(TABLE_ADDRESS) REPORT_TABLES(TABLE_ADDRESS) NULL};

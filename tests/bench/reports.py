@@ -30,7 +30,8 @@ def perf_route(bench):
     injected = bench.scratch / "injected.data"
     perf = ["perf", "--buildid-dir", bench.scratch / "cache"]  # inject has no --symfs
     steps = [[*perf, "buildid-cache", "-u", bench.sysroot / "usr/bin/mix"],
-             [*perf, "inject", "--itrace=Zi576il64", "--strip", "-i", bench.inputs / "etm.data", "-o", injected],
+             [*perf, "inject", "--itrace=Zi576il64", "--strip", "-i", bench.inputs / "etm.data", "-o",
+              injected],
              [*perf, "script", "-F", "pid,ip,brstack", "-i", injected]]
     return Command("perf inject --itrace, perf script",
                    ["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in steps)])
