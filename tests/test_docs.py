@@ -2,23 +2,36 @@
 
 import re
 
+from fixtures.generator import sampling
+from fixtures.generator.program.random_program import RandomProgram
+from fixtures.generator.program.schedule import schedule
+from fixtures.generator.spe import recording as spe
 from tests import support
 from tests.support import ROOT
 
 EXAMPLE = re.compile(r"^```sql\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+def write_stand_in(folder):
+    """The reader's own perf.data and sysroot: SPE, and ordinary samples too."""
+    execution = RandomProgram(1).execute(2000)
+    execution.process.install(folder / "sysroot")
+    slices = schedule([execution])
+    recording, _ = spe.record(slices)
+    recording.add(*sampling.samples(slices, 100), event=1)
+    recording.write(folder / "perf.data")
+
+
 class DocsTest(support.TestCase):
     def test_every_sql_example_runs(self):
-        """A page is one shell session, in a folder where perf.data and sysroot are the demo's, with SPE."""
+        """A page is one shell session."""
         examples = 0
         for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]:
             blocks = EXAMPLE.findall(page.read_text())
             examples += len(blocks)
             folder = self.scratch()
             (folder / "fixtures").symlink_to(ROOT / "fixtures")
-            (folder / "sysroot").symlink_to(support.SYSROOT)
-            (folder / "perf.data").symlink_to(support.RECORDINGS / "spe.data")
+            write_stand_in(folder)
             script = re.sub(r"(?m)^\.load .*$", "", "".join(blocks))
             if blocks:
                 with self.subTest(page.name):

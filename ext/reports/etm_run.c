@@ -2,8 +2,7 @@
 #include "ext/tables/etm_common.h"
 
 enum {
-    KEY_FILE,
-    KEY_PID,
+    KEY_PROCESS,
     KEY_START,
     KEY_FROM = KEY_START + 2,
     KEY_TO = KEY_FROM + 2,
@@ -17,8 +16,7 @@ static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, ui
         const struct step *branch = &FLOW->steps[rows[i]];
         uint32_t instructions = branch_instructions(FLOW, branch);
         bool has_start = instructions > 0 && branch != FLOW->storage.items;
-        tuple_set_key(tuple, KEY_FILE, text(batch->stream->input->recording->path));
-        tuple_set_key(tuple, KEY_PID, known(step_link(FLOW, branch)->from->who.pid));
+        set_process_key(tuple, KEY_PROCESS, &step_link(FLOW, branch)->from->who);
         set_place_keys(tuple, KEY_START, has_start ? branch_to(FLOW, branch - 1) : (struct place){0});
         set_place_keys(tuple, KEY_FROM, branch_from(FLOW, branch));
         set_place_keys(tuple, KEY_TO, branch_to(FLOW, branch));
@@ -57,20 +55,20 @@ static size_t fold_runs(struct batch *batch, size_t first, size_t end, uint32_t 
 static struct feed *open(const struct request *request) {
     struct table branches = etm_branch_table;
     branches.fold = fold_runs;
-    return counted_feed(request, &(struct counted){&branches, KEY_COUNT, 1 << KEY_FILE, set_keys, NULL, 0});
+    return counted_feed(request, &(struct counted){&branches, KEY_COUNT, set_keys, NULL, 0});
 }
 
 #define ROW const uint64_t *row = batch_tuple(batch, index)
 // clang-format off
 #define COLUMNS(X) \
-    X(pid, INTEGER, 0, tuple_key(row, KEY_PID), "process") \
+    X(pid, INTEGER, 0, counted_pid(row, KEY_PROCESS), "process") \
     WHERE_COLUMNS(X, , counted_place(batch, row, KEY_START)) \
     X(instructions, INTEGER, 0, tuple_key(row, KEY_INSTRUCTIONS), "how many it has; with none, pc is NULL") \
     WHERE_COLUMNS(X, from_, counted_place(batch, row, KEY_FROM)) \
     WHERE_COLUMNS(X, to_, counted_place(batch, row, KEY_TO)) \
     X(kind, TEXT, 0, text(step_kind_name((enum step_kind)row[1 + KEY_KIND])), "what ends it, as in etm_branch") \
     X(count, INTEGER, 0, counted_rows(batch, row), "how often it ran") \
-    X(file, TEXT, 0, tuple_key(row, KEY_FILE), "the recording's path")
+    X(file, TEXT, 0, counted_file(batch, row, KEY_PROCESS), "the recording's path")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
