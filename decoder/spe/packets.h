@@ -25,7 +25,7 @@ struct spe_packet {
 };
 
 static inline uint8_t spe_payload_size(uint8_t header) {
-    return header < 0x40 ? 0 : (uint8_t)(1 << (header >> 4 & 3));
+    return (uint8_t)(header < 0x40 ? 0 : 1 << (header >> 4 & 3));
 }
 
 __attribute__((always_inline)) static inline enum spe_packet_type spe_type_of(uint8_t header) {
