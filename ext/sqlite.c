@@ -1,5 +1,7 @@
 #include "ext/sqlite.h"
 
+#include <errno.h>
+
 #include "decoder/base/memory.h"
 
 static int code_of(const struct error *error) {
@@ -26,15 +28,38 @@ void report_to_function(sqlite3_context *context) {
     sqlite3_free(holder.zErrMsg);
 }
 
-int numeric_value(sqlite3_value *value, sqlite3_int64 *whole, double *real) {
-    // Converting in place would change the user's own column for the rest of the row.
-    sqlite3_value *copy = sqlite3_value_type(value) == SQLITE_TEXT ? sqlite3_value_dup(value) : NULL;
-    if (sqlite3_value_type(value) == SQLITE_TEXT && !copy)
+// The type that numeric affinity would give a text. sqlite3_value_numeric_type converts the user's own column
+// in place, and in SQLite 3.53 it crashes on a copy.
+static int type_of_text(sqlite3_value *value) {
+    static const char spaces[] = " \t\n\v\f\r", digits[] = "0123456789";
+    const char *text = (const char *)sqlite3_value_text(value);
+    if (!text) {
         fail_memory();
-    int type = copy ? sqlite3_value_numeric_type(copy) : sqlite3_value_type(value);
-    *whole = type == SQLITE_INTEGER ? sqlite3_value_int64(copy ? copy : value) : 0;
-    *real = type == SQLITE_FLOAT ? sqlite3_value_double(copy ? copy : value) : 0;
-    sqlite3_value_free(copy);
+        return SQLITE_TEXT;
+    }
+    const char *at = text + strspn(text, spaces);
+    at += *at == '+' || *at == '-';
+    size_t count = strspn(at, digits);
+    const char *whole_end = at += count;
+    if (*at == '.') {
+        count += strspn(at + 1, digits);
+        at += 1 + strspn(at + 1, digits);
+    }
+    if (*at == 'e' || *at == 'E') {
+        const char *exponent = at + 1 + (at[1] == '+' || at[1] == '-');
+        at = strspn(exponent, digits) ? exponent + strspn(exponent, digits) : at;
+    }
+    if (!count || at + strspn(at, spaces) != text + sqlite3_value_bytes(value))
+        return SQLITE_TEXT;
+    errno = 0;
+    (void)strtoll(text, NULL, 10);
+    return at == whole_end && errno != ERANGE ? SQLITE_INTEGER : SQLITE_FLOAT;
+}
+
+int numeric_value(sqlite3_value *value, sqlite3_int64 *whole, double *real) {
+    int type = sqlite3_value_type(value) == SQLITE_TEXT ? type_of_text(value) : sqlite3_value_type(value);
+    *whole = type == SQLITE_INTEGER ? sqlite3_value_int64(value) : 0;
+    *real = type == SQLITE_FLOAT ? sqlite3_value_double(value) : 0;
     return type;
 }
 

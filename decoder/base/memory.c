@@ -86,7 +86,7 @@ void *arena_allocate(struct arena *arena, size_t size) {
 }
 
 char *arena_text(struct arena *arena, const char *text, size_t limit) {
-    size_t length = limit ? strnlen(text, limit) : 0;
+    size_t length = limit ? strnlen(text, MIN(limit, PTRDIFF_MAX)) : 0;
     char *copy = arena_allocate(arena, length + 1);
     return copy && length ? memcpy(copy, text, length) : copy;
 }

@@ -110,6 +110,23 @@ static const struct packet *exception_address(const struct reference *reference)
     return packet[1].type == PACKET_ADDRESS ? &packet[1] : &packet[2];
 }
 
+// For ETMv3 OpenCSD reports each instruction on its own, so a range is put together again.
+static void join_previous(struct reference *reference, struct run *run) {
+    struct builder *builder = reference->builder;
+    const struct run *before = &reference->last_run;
+    size_t edge = builder->has_ended ? builder->end.row : builder->start.row;
+    if (builder->flow->unit->protocol != PROTOCOL_ETM3 || !builder->keeps_ranges ||
+        builder->flow->storage.count <= edge ||
+        vector_last(&builder->flow->storage)->position + before->count != builder->position ||
+        before->flags != KIND_NONE || before->isa != run->isa || !reference->has_next ||
+        reference->next != run->start)
+        return;
+    builder->flow->storage.count--;
+    builder->position -= before->count;
+    run->start = before->start;
+    run->count += before->count;
+}
+
 static void take_range(struct reference *reference, const ocsd_generic_trace_elem *element) {
     struct builder *builder = reference->builder;
     struct run run = {element->st_addr, element->en_addr - element->last_instr_sz, element->num_instr_range,
@@ -138,6 +155,7 @@ static void take_range(struct reference *reference, const ocsd_generic_trace_ele
     if (reference->has_next && reference->next != run.start && !builder->in_gap && run.isa == ISA_A64)
         add_gap(reference, NOTE_mismatch);
     run.flags = return_address ? KIND_NONE : run.flags;
+    join_previous(reference, &run);
     builder_add_run(builder, run, taken);
     bool jumps = taken && run.flags != KIND_NONE;
     reference->has_next = !jumps || has_target;

@@ -46,7 +46,7 @@ bool query_begin(struct query *query) {
     query->has_filter_only_columns = false;
     query->adds_rowid_last = false;
     query->join = NULL;
-    if (request->table->size == TABLE_FUNCTION)
+    if (request->table->size == TABLE_FUNCTION || !request->trace)
         return true;
     struct join_state *join = query->join = join_state_of(query->session, query->serial);
     if (!join)

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <check.h>
+
+TCase *base_tests(void);
+TCase *tuple_tests(void);
+TCase *format_tests(void);
