@@ -124,7 +124,20 @@ static bool is_current(const struct opened_trace *entry) {
         S_ISREG(now.st_mode) && first->container != CONTAINER_SNAPSHOT &&
         now.st_ino != first->files.items[0]->identity.st_ino)
         return false;
-    return trace_is_current(entry->trace);
+    return trace_is_current(entry->trace) && binaries_are_sound(&entry->trace->binaries);
+}
+
+// On a locked connection a glob stays with the files that it matched.
+static bool refresh(struct session *session, struct opened_trace *entry) {
+    if (session->is_locked && entry->trace->is_glob) {
+        FOR_EACH (input, &entry->trace->inputs)
+            if (!recording_is_current((*input)->recording))
+                return session_check_unlocked(session, "match a glob again after one of its files changed");
+        return true;
+    }
+    return is_current(entry) ||
+           install(session, entry,
+                   trace_open(entry->path, entry->assignments.items, entry->assignments.count));
 }
 
 struct trace *session_trace(struct session *session, const char *name) {
@@ -138,8 +151,7 @@ struct trace *session_trace(struct session *session, const char *name) {
     if (!entry)
         return NULL;
     entry->last_use = ++session->uses;
-    if (entry->checked_epoch != session->epoch && !is_current(entry) &&
-        !install(session, entry, trace_open(entry->path, entry->assignments.items, entry->assignments.count)))
+    if (entry->checked_epoch != session->epoch && !refresh(session, entry))
         return NULL;
     entry->checked_epoch = session->epoch;
     return entry->trace;

@@ -222,6 +222,10 @@ int32_t tid_on_cpu(const struct processes *processes, int32_t cpu, struct window
         tid = switches[next].kind == SWITCH_IN && switches[next].other_tid != UNKNOWN_ID
                   ? switches[next].other_tid
                   : switches[next].tid;
+    // Nothing is traced between a thread's leaving and the next one's arrival.
+    if (next > 0 && has_next && switches[next - 1].cpu == cpu && switches[next - 1].kind == SWITCH_OUT &&
+        switches[next - 1].other_tid == UNKNOWN_ID && switches[next].moment < window.until)
+        tid = tid_after(&switches[next]);
     for (; next < count && switches[next].cpu == cpu && switches[next].moment < window.until; next++)
         if (tid_after(&switches[next]) != tid)
             return UNKNOWN_ID;

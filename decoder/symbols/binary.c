@@ -61,6 +61,19 @@ bool binaries_attach(struct binaries *binaries, struct recording *recording) {
     return !failed();
 }
 
+static bool has_changed(const struct elf_source *source) {
+    return source->file && !file_is_current(source->file);
+}
+
+// What was read before a file changed is still right for the recording, so a change alone does not count.
+bool binaries_are_sound(const struct binaries *binaries) {
+    FOR_EACH (binary, &binaries->list)
+        if ((*binary)->lines_spoiled ||
+            ((*binary)->had_failure && (has_changed(&(*binary)->image) || has_changed(&(*binary)->debug))))
+            return false;
+    return true;
+}
+
 void binaries_free(struct binaries *binaries) {
     FOR_EACH (entry, &binaries->list) {
         struct binary *binary = *entry;

@@ -47,7 +47,9 @@ struct binary {
     const char *symbols_found_at;
     uint64_t kernel_slide; // set with the symbols
     struct line_index *lines;
+    atomic_bool lines_spoiled; // by a failure inside libdw; only a new binary can read them again
     struct code *code;
+    atomic_bool had_failure; // perhaps because a file changed after it was found
 };
 
 struct binaries {
@@ -58,6 +60,8 @@ struct binaries {
 
 // Gives each of the recording's mapped files its binary. Opens nothing.
 bool binaries_attach(struct binaries *binaries, struct recording *recording);
+// False once a failure has left a binary unusable, so that the trace must be opened again.
+bool binaries_are_sound(const struct binaries *binaries);
 void binaries_free(struct binaries *binaries);
 
 // Each returns false only on failure, not when there is nothing to find.

@@ -34,6 +34,7 @@ static bool open_code(void *subject) {
     struct code *code = NEW(struct code);
     if (!code)
         return false;
+    code->binary = binary;
     if (file->recording->kcore_directory &&
         (file->kind == FILE_KERNEL || file->kind == FILE_MODULE || file->kind == FILE_BPF))
         open_core(code, file->recording->kcore_directory);
@@ -120,6 +121,8 @@ static const uint8_t *page_of(struct code *code, size_t number) {
         atomic_compare_exchange_strong(&code->pages[number], &known, page))
         return page;
     free(page);
+    if (!known)
+        code->binary->had_failure = true;
     return known;
 }
 

@@ -4,6 +4,7 @@
 #include "decoder/symbols/place.h"
 
 struct code {
+    struct binary *binary;
     const struct file *file;
     struct elf_source core; // when the bytes come from kcore
     bool unrelocated;       // a module's file, where calls to other code still point at themselves

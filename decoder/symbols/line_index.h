@@ -26,7 +26,6 @@ struct line_index {
     struct intervals unit_ranges;
     pthread_mutex_t lock;           // libdw is not thread-safe; also guards what follows
     interval_vector pending_ranges; // here, not on the stack, so that leaving libdw early leaks nothing
-    bool spoiled;
     struct map paths;
     struct arena arena;
 };

@@ -29,11 +29,13 @@ static bool open_lines(void *subject) {
         return false;
     index->binary = binary;
     index->file.descriptor = index->supplement_file.descriptor = -1;
-    if (line_index_open(index))
+    if (line_index_open(index)) {
         binary->lines = index;
-    else
-        line_index_free(index);
-    return binary->lines != NULL;
+        return true;
+    }
+    line_index_free(index);
+    binary->had_failure = true;
+    return false;
 }
 
 static struct line_index *index_of(struct binary *binary) {
@@ -103,10 +105,10 @@ static struct unit *loaded(struct line_index *index, struct unit *unit, atomic_b
         return unit;
     pthread_mutex_lock(&index->lock);
     // libdw remembers a failed read as an empty table, so one failure spoils the index for good.
-    if (index->spoiled)
-        fail("reading the DWARF of %s failed earlier; open the trace again", index->binary->file->path);
+    if (index->binary->lines_spoiled)
+        fail("reading the DWARF of %s failed earlier; run the query again", index->binary->file->path);
     else if (!*done && !failed())
-        index->spoiled = !(*done = with_dwarf(index, load, unit));
+        index->binary->lines_spoiled = !(*done = with_dwarf(index, load, unit));
     pthread_mutex_unlock(&index->lock);
     return *done ? unit : NULL;
 }

@@ -63,6 +63,7 @@ static bool load_symbols(void *subject) {
     if (load_from_best_source(binary) && symbol_table_finish(&binary->symbols) && !failed())
         return true;
     symbol_table_free(&binary->symbols);
+    binary->had_failure = true;
     return false;
 }
 

@@ -13,7 +13,6 @@ CHECKED = 50_000
 
 
 def run(bench):
-    bench.section("Source lines")
     if not BINARY.exists():
         print("(python3.11-dbg is not installed)")
         return

@@ -1,0 +1,106 @@
+// What a host may do around a running query.
+#include "tests/host/host.h"
+
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { THREADS = 6, ROUNDS = 3 };
+
+struct assignment {
+    const struct job *job;
+    struct outcome expected;
+};
+
+static void *query_repeatedly(void *argument) {
+    const struct assignment *assignment = argument;
+    for (int round = 0; round < ROUNDS; round++) {
+        sqlite3 *connection = connect_and_open(assignment->job);
+        require_rows(connection, run_sql(connection, assignment->job->query), assignment->expected);
+        disconnect(connection);
+    }
+    return NULL;
+}
+
+void use_many_threads(const struct job *job, struct outcome expected) {
+    pthread_t threads[THREADS];
+    struct assignment assignment = {job, expected};
+    for (int i = 0; i < THREADS; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, query_repeatedly, &assignment) == 0, "no thread");
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static sqlite3_stmt *start(sqlite3 *connection, const char *sql, uint64_t rows, struct outcome *outcome) {
+    sqlite3_stmt *statement;
+    REQUIRE(sqlite3_prepare_v2(connection, sql, -1, &statement, NULL) == SQLITE_OK, "%s",
+            sqlite3_errmsg(connection));
+    *outcome = (struct outcome){0};
+    step_rows(statement, rows, outcome);
+    REQUIRE(outcome->status == SQLITE_ROW, "%s", sqlite3_errmsg(connection));
+    return statement;
+}
+
+// A cursor keeps its trace until it is done, even past the connection's close.
+void close_under_cursors(const struct job *job, struct outcome expected) {
+    sqlite3 *connection = connect_and_open(job);
+    struct outcome outcome, abandoned;
+    sqlite3_stmt *first = start(connection, job->query, 1, &outcome);
+    sqlite3_stmt *second = start(connection, job->query, expected.rows / 2, &abandoned);
+    REQUIRE(run_sql(connection, "SELECT armtrace_close()").status == SQLITE_DONE, "%s",
+            sqlite3_errmsg(connection));
+    step_rows(first, expected.rows / 2, &outcome);
+    REQUIRE(run_sql(connection, job->opening).status == SQLITE_DONE, "%s", sqlite3_errmsg(connection));
+    step_rows(first, UINT64_MAX, &outcome);
+    require_rows(connection, outcome, expected);
+    sqlite3_finalize(first);
+    REQUIRE(sqlite3_close_v2(connection) == SQLITE_OK, "not closed");
+    sqlite3_finalize(second);
+}
+
+static int stop_when_due(void *countdown) {
+    return --*(long *)countdown <= 0;
+}
+
+void interrupt_queries(const struct job *job, struct outcome expected) {
+    sqlite3 *connection = connect_and_open(job);
+    for (uint64_t rows = 1; rows < expected.rows; rows *= 4) {
+        struct outcome outcome;
+        sqlite3_stmt *statement = start(connection, job->query, rows, &outcome);
+        sqlite3_interrupt(connection);
+        step_rows(statement, UINT64_MAX, &outcome);
+        REQUIRE(outcome.status == SQLITE_INTERRUPT, "status %d", outcome.status);
+        sqlite3_finalize(statement);
+
+        long countdown = (long)rows;
+        sqlite3_progress_handler(connection, 1, stop_when_due, &countdown);
+        REQUIRE(run_sql(connection, job->query).status == SQLITE_INTERRUPT, "the handler was ignored");
+        sqlite3_progress_handler(connection, 0, NULL, NULL);
+        require_rows(connection, run_sql(connection, job->query), expected);
+    }
+    disconnect(connection);
+}
+
+// The child has none of the workers. It may finish the inherited query or be refused, but must not hang.
+void fork_in_mid_query(const struct job *job, struct outcome expected) {
+    sqlite3 *connection = connect_and_open(job);
+    for (uint64_t rows = 1; rows < expected.rows; rows *= 8) {
+        struct outcome outcome;
+        sqlite3_stmt *statement = start(connection, job->query, rows, &outcome);
+        pid_t child = fork();
+        REQUIRE(child >= 0, "no child");
+        if (child == 0)
+            alarm(120);
+        step_rows(statement, UINT64_MAX, &outcome);
+        if (child != 0 || outcome.status != SQLITE_ERROR)
+            require_rows(connection, outcome, expected);
+        sqlite3_finalize(statement);
+        if (child == 0) {
+            query_repeatedly(&(struct assignment){job, expected});
+            _Exit(0);
+        }
+        int status;
+        REQUIRE(waitpid(child, &status, 0) == child && status == 0, "the child failed");
+    }
+    disconnect(connection);
+}
