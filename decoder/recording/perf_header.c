@@ -130,7 +130,7 @@ static unsigned count_thread_files(const char *directory) {
 
 static bool read_thread_file(struct perf_reader *perf, const char *directory, unsigned number) {
     struct recording *recording = perf->recording;
-    const char *why_not, *path = arena_format(&recording->arena, "%s/data.%u", directory, number);
+    const char *why_not = NULL, *path = arena_format(&recording->arena, "%s/data.%u", directory, number);
     struct file *file = recording_keep(recording, path ? file_try_open(path, &why_not) : NULL);
     if (!file)
         return !failed() && recording_note_missing(recording, path_base_name(path), why_not);

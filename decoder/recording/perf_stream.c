@@ -45,19 +45,24 @@ static bool stop_at_damage(struct walk *walk) {
     return perf_note_damage(walk->perf, walk->end - walk->perf->offset);
 }
 
+static bool extend_last_block(struct recording *recording, struct extent place) {
+    if (!recording->sample_blocks.count)
+        return false;
+    struct extent *block = &vector_last(&recording->sample_blocks)->bytes;
+    if (block->file != place.file || block->offset + block->size != place.offset ||
+        block->size + place.size > SAMPLE_BLOCK_SIZE)
+        return false;
+    block->size += place.size;
+    return true;
+}
+
 static bool add_sample(struct perf_reader *perf, const struct record *record, struct extent place) {
     struct recording *recording = perf->recording;
-    struct sample_block *block =
-        recording->sample_blocks.count ? vector_last(&recording->sample_blocks) : NULL;
-    if (!block || block->bytes.file != place.file || block->bytes.size >= SAMPLE_BLOCK_SIZE ||
-        block->bytes.offset + block->bytes.size != place.offset) {
-        struct sample_block fresh = {place, perf->record_number, MOMENT_LAST, MOMENT_FIRST, 0, false};
-        if (!vector_push(&recording->sample_blocks, fresh))
-            return false;
-        block = vector_last(&recording->sample_blocks);
-    } else {
-        block->bytes.size += place.size;
-    }
+    if (!extend_last_block(recording, place) &&
+        !vector_push(&recording->sample_blocks,
+                     (struct sample_block){place, perf->record_number, MOMENT_LAST, MOMENT_FIRST, 0, false}))
+        return false;
+    struct sample_block *block = vector_last(&recording->sample_blocks);
     recording->sample_count++;
     block->sample_count++;
 
@@ -107,12 +112,7 @@ static bool take_record(struct perf_reader *perf, struct record record, struct e
     perf->record_number++;
     if (record.type == RECORD_SAMPLE)
         return add_sample(perf, &record, place);
-    if (perf->recording->sample_blocks.count) {
-        struct extent *block = &vector_last(&perf->recording->sample_blocks)->bytes;
-        if (block->file == place.file && block->offset + block->size == place.offset &&
-            block->size + place.size < SAMPLE_BLOCK_SIZE)
-            block->size += place.size;
-    }
+    extend_last_block(perf->recording, place);
     if (record.type > RECORD_SIMPLEPERF && record.type <= RECORD_LAST_OF_SIMPLEPERF)
         perf->recording->container = CONTAINER_SIMPLEPERF;
     if (record.type == RECORD_SPLIT)

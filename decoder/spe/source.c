@@ -96,14 +96,14 @@ static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
 static bool plan(struct input *input) {
     __auto_type streams = &input->streams[SOURCE_SPE];
     FOR_EACH (fragment, &input->recording->fragments) {
-        struct stream *stream = streams->count ? vector_last(streams) : NULL;
-        if (!stream || stream->cpu != fragment->cpu || stream->tid != fragment->tid) {
-            if (!vector_push(streams,
-                             (struct stream){.input = input, .cpu = fragment->cpu, .tid = fragment->tid}))
-                return false;
-            stream = vector_last(streams);
+        bool is_new =
+            !streams->count || fragment[-1].cpu != fragment->cpu || fragment[-1].tid != fragment->tid;
+        if (is_new && !vector_push(streams, (struct stream){
+                                                .input = input, .cpu = fragment->cpu, .tid = fragment->tid}))
+            return false;
+        struct stream *stream = vector_last(streams);
+        if (is_new)
             stream->detail = NEW(struct spe_stream);
-        }
         if (!stream->detail || !add_pieces(stream, fragment))
             return false;
     }
