@@ -11,11 +11,11 @@ struct budget {
 };
 
 static inline void budget_return(struct budget *budget, size_t bytes) {
-    budget->used -= bytes;
+    atomic_fetch_sub(&budget->used, bytes);
 }
 
 static inline bool budget_take(struct budget *budget, size_t bytes) {
-    if ((budget->used += bytes) <= budget->limit)
+    if (atomic_fetch_add(&budget->used, bytes) + bytes <= budget->limit)
         return true;
     budget_return(budget, bytes);
     return false;

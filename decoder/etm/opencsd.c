@@ -30,11 +30,7 @@ static void unlock_pool(void) {
     pthread_mutex_unlock(&pool.lock);
 }
 
-// OpenCSD's error log is global and unlocked, so it must stay silent.
-__attribute__((constructor)) static void prepare(void) {
-    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
-    pthread_atfork(lock_pool, unlock_pool, unlock_pool);
-}
+
 
 static ocsd_datapath_resp_t on_packet(const void *context, ocsd_datapath_op_t operation,
                                       ocsd_trc_index_t index, const void *packet) {
@@ -120,6 +116,23 @@ static void destroy_tree(void *context) {
 static void destroy(struct opencsd *decoder) {
     opencsd_guard(destroy_tree, decoder);
     free(decoder);
+}
+
+static void empty_pool(void) {
+    lock_pool();
+    for (struct opencsd *decoder; (decoder = pool.idle); pool.count--) {
+        pool.idle = decoder->next;
+        destroy(decoder);
+    }
+    unlock_pool();
+}
+
+// OpenCSD's error log is global and unlocked, so it must stay silent. Exit handlers run last to first, so
+// the pool empties before OpenCSD's own globals go.
+__attribute__((constructor)) static void prepare(void) {
+    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+    pthread_atfork(lock_pool, unlock_pool, unlock_pool);
+    atexit(empty_pool);
 }
 
 static bool fits(const struct opencsd *decoder, const struct trace_unit *unit, bool is_full) {

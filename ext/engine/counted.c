@@ -57,7 +57,7 @@ struct feed *counted_feed(const struct request *request, const struct counted *c
     batch->key_count = counted->key_count;
     for (size_t i = 0; i < counted->sum_count; i++) {
         bool is_wanted = is_used(request, counted->sums[i].column);
-        batch->slot_of_sum[i] = (int8_t)(is_wanted ? (int)counter.collector.layout.sums : -1);
+        batch->slot_of_sum[i] = is_wanted ? (int)counter.collector.layout.sums : -1;
         if (is_wanted)
             counter.sums[counter.collector.layout.sums++] = &counted->sums[i];
     }

@@ -29,7 +29,7 @@ struct counted_batch {
     struct tuple_batch tuples;
     const struct trace *trace;
     size_t key_count;
-    int8_t slot_of_sum[MAX_TUPLE_SUMS];
+    int slot_of_sum[MAX_TUPLE_SUMS];
 };
 
 struct feed *counted_feed(const struct request *request, const struct counted *counted);

@@ -67,7 +67,7 @@ static bool square(void *context, void *task, unsigned worker) {
     (void)context, (void)worker;
     size_t *number = task;
     if (*number == FAILING_TASK)
-        return fail("task %zu", *number);
+        return error_result(error_record(ERROR_GENERAL, "task %zu", *number));
     *number *= *number;
     return true;
 }

@@ -1,0 +1,30 @@
+# Static checks, the tests under sanitizers, and line coverage.
+CI_PACKAGES += gcovr libopencsd-bin valgrind
+
+C_SOURCES := $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard tests/*/*.c)
+C_HEADERS := $(wildcard decoder/*/*.h ext/*.h ext/*/*.h tests/*/*.h)
+
+.PHONY: lint test-asan test-tsan coverage
+
+lint: $(C_SOURCES:%.c=$(BUILD)/%.tidy)
+	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(wildcard decoder/*/*.cc)
+	flake8
+	mypy fixtures/generator
+
+$(BUILD)/%.tidy: %.c $(C_HEADERS) .clang-tidy | all
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- -std=gnu11 $(INCLUDES) -fno-caret-diagnostics
+	@touch $@
+
+# The shell is not instrumented, so the sanitizer's runtime is loaded first; ASan looks for C++ as it starts.
+test-asan: SANITIZERS := address,undefined
+test-tsan: SANITIZERS := thread
+test-asan test-tsan: test-%:
+	ARMTRACE_SQLITE="setarch -R env LD_PRELOAD=$(shell $(CC) -print-file-name=lib$*.so):libstdc++.so.6 sqlite3" \
+		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT=test_packages \
+		CFLAGS='-O1 -g -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
+
+coverage:
+	find build/coverage -name '*.gcda' -delete 2>/dev/null || true
+	$(MAKE) test BUILD=build/coverage WITHOUT=test_packages CFLAGS='-O1 --coverage -fprofile-update=atomic'
+	gcovr --filter decoder/ --filter ext/ --fail-under-line 90 build/coverage
