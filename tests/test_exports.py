@@ -224,6 +224,16 @@ class ExportTest(support.TestCase):
         ranges = re.findall(r"(?m)^\w+-\w+:(\d+)$", export(recording("twins-spe"), "llvm", **options))
         self.assertEqual(sum(map(int, ranges)), expected)
 
+        def branches(**options):
+            text = export(recording("twins-etm"), "llvm", pid=4300, **options)
+            return sum(map(int, re.findall(r"->\w+:(\d+)", text)))
+
+        times = sorted(row["time_ns"] for row in truth("twins-etm", "branches") if row["pid"] == 4300)
+        middle = times[len(times) // 2]
+        self.assertEqual(branches(), len(times))
+        self.assertEqual(branches(until_ns=middle) + branches(since_ns=middle), len(times))
+        self.assertAlmostEqual(branches(until_ns=middle) / len(times), 0.5, delta=0.1)
+
     def test_output_changes_only_on_success(self):
         folder = self.scratch()
         output, trace = folder / "out", shutil.copy(recording("etm"), folder / "perf.data")

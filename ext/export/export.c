@@ -71,13 +71,11 @@ struct place export_place(const struct exporter *exporter, sqlite3_stmt *row, in
                           (uint64_t)sqlite3_column_int64(row, column + 1), is_known};
 }
 
-bool export_includes(const struct exporter *exporter, struct place place) {
-    if (!exporter->binary)
-        return true;
-    const struct mapped_file *file = place.mapping ? place.mapping->region.file : NULL;
-    return file && (file->binary == exporter->binary ||
-                    (file->build_id.size && exporter->binary->file->build_id.size &&
-                     build_ids_match(&file->build_id, &exporter->binary->file->build_id)));
+bool export_chose(const struct exporter *exporter, const struct binary *binary) {
+    const struct binary *chosen = exporter->binary;
+    return !chosen || (binary && (binary == chosen || binary == chosen->named_by ||
+                                  (binary->file->build_id.size && chosen->file->build_id.size &&
+                                   build_ids_match(&binary->file->build_id, &chosen->file->build_id))));
 }
 
 static const struct format *format_named(const char *name) {

@@ -30,8 +30,12 @@ bool export_flush(struct exporter *exporter);
 
 // From the columns mapping_id and pc, which start at `column`.
 struct place export_place(const struct exporter *exporter, sqlite3_stmt *row, int column);
-// Whether the place is in the chosen binary, or in a copy with its build id.
-bool export_includes(const struct exporter *exporter, struct place place);
+// Whether it is the chosen binary, or a copy with its build id.
+bool export_chose(const struct exporter *exporter, const struct binary *binary);
+
+static inline bool export_includes(const struct exporter *exporter, struct place place) {
+    return export_chose(exporter, place.mapping ? place.mapping->region.file->binary : NULL);
+}
 
 static inline bool export_reads(const struct exporter *exporter, const char *source) {
     return strcmp(exporter->source, source) == 0;

@@ -1,10 +1,9 @@
 #include "ext/export/profile.h"
 
+#include "ext/export/runs.h"
 #include "ext/tables/look_up.h"
 
 #include <elf.h>
-
-#define IS_ORDINARY_BRANCH "kind IN ('jump', 'conditional', 'call', 'return')"
 
 static bool has_key(const void *entry, const void *wanted) {
     return memcmp(entry, wanted, offsetof(struct profile_entry, count)) == 0;
@@ -26,10 +25,19 @@ static bool add(struct profile *profile, struct profile_entry added) {
     return map_put(&profile->by_key, key, entry) && vector_push(&profile->entries, entry);
 }
 
+static uint64_t address_within(const struct exporter *exporter, struct location location) {
+    return export_chose(exporter, location.binary) ? location.address : OUTSIDE;
+}
+
 static uint64_t address_of(const struct exporter *exporter, struct place place) {
-    struct location location =
-        export_includes(exporter, place) ? place_location(place) : (struct location){0};
-    return location.binary ? location.address : OUTSIDE;
+    return export_includes(exporter, place) ? address_within(exporter, place_location(place)) : OUTSIDE;
+}
+
+static bool add_transfer(struct profile *profile, struct profile_entry branch, bool is_return) {
+    return (branch.from == OUTSIDE && branch.to == OUTSIDE) ||
+           (add(profile, branch) &&
+            (!is_return || branch.to == OUTSIDE ||
+             add(profile, (struct profile_entry){PART_RESUMPTION, branch.to, branch.to, branch.count, 0})));
 }
 
 static uint64_t column_count(sqlite3_stmt *row, int column) {
@@ -49,14 +57,9 @@ static bool add_branch(const struct exporter *exporter, struct profile *profile,
     enum { COUNT = 4, MISPREDICTED, IS_RETURN };
     struct profile_entry branch = {PART_BRANCH, address_of(exporter, from), address_of(exporter, to),
                                    column_count(row, COUNT), column_count(row, MISPREDICTED)};
-    if (branch.from == OUTSIDE && branch.to == OUTSIDE)
-        return true;
-    bool resumes = branch.to != OUTSIDE &&
-                   (sqlite3_column_type(row, IS_RETURN) == SQLITE_NULL ? looks_like_return(from, to)
-                                                                       : sqlite3_column_int(row, IS_RETURN));
-    return add(profile, branch) &&
-           (!resumes ||
-            add(profile, (struct profile_entry){PART_RESUMPTION, branch.to, branch.to, branch.count, 0}));
+    bool is_known = branch.to == OUTSIDE || sqlite3_column_type(row, IS_RETURN) != SQLITE_NULL;
+    return add_transfer(profile, branch,
+                        is_known ? sqlite3_column_int(row, IS_RETURN) : looks_like_return(from, to));
 }
 
 static bool add_block(struct exporter *exporter, sqlite3_stmt *row, void *profile) {
@@ -82,31 +85,24 @@ static bool collect_blocks(struct exporter *exporter, struct profile *profile) {
            export_each_row(exporter,
                            "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, count, 0, kind = 'return' "
                            "FROM temp.armtrace_etm_edge(:trace, :since_ns, :until_ns) "
-                           "WHERE " IS_ORDINARY_BRANCH " AND " IN_PROCESS,
+                           "WHERE kind IN ('jump', 'conditional', 'call', 'return') AND " IN_PROCESS,
                            add_edge, profile);
 }
 
-static bool add_run(struct exporter *exporter, sqlite3_stmt *row, void *profile) {
-    enum { COUNT = 4, IS_BRANCH = 7, START, INSTRUCTIONS = START + 2 };
-    struct place start = export_place(exporter, row, START), from = export_place(exporter, row, 0);
-    uint64_t first = address_of(exporter, start), size = A64_SIZE * column_count(row, INSTRUCTIONS),
-             last = first + size - A64_SIZE, count = column_count(row, COUNT);
+static bool add_run(const struct exporter *exporter, const struct run *run, void *profile) {
+    uint64_t first = address_within(exporter, run->start), from = address_within(exporter, run->from),
+             last = first + A64_SIZE * (run->instructions - 1);
     // An interrupt or a gap may come just after a branch that was not taken.
-    bool goes_on = from.known && from.pc == start.pc + size;
+    uint64_t fell_through = from == last + A64_SIZE ? run->count : 0;
     if (first != OUTSIDE &&
-        !(add(profile, (struct profile_entry){PART_RANGE, first, last, count, 0}) &&
-          add(profile, (struct profile_entry){PART_FALL_THROUGH, last, last, goes_on ? count : 0, 0})))
+        !(add(profile, (struct profile_entry){PART_RANGE, first, last, run->count, 0}) &&
+          add(profile, (struct profile_entry){PART_FALL_THROUGH, last, last, fell_through, 0})))
         return false;
-    return !sqlite3_column_int(row, IS_BRANCH) || add_edge(exporter, row, profile);
-}
-
-// Decodes the trace once, where blocks and edges take twice, but needs instructions of one size.
-static bool collect_runs(struct exporter *exporter, struct profile *profile) {
-    return export_each_row(exporter,
-                           "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, count, 0, kind = "
-                           "'return', " IS_ORDINARY_BRANCH ", mapping_id, pc, instructions "
-                           "FROM temp.armtrace_etm_run(:trace, :since_ns, :until_ns) WHERE " IN_PROCESS,
-                           add_run, profile);
+    return run->kind > KIND_RETURN ||
+           add_transfer(
+               profile,
+               (struct profile_entry){PART_BRANCH, from, address_within(exporter, run->to), run->count, 0},
+               run->kind == KIND_RETURN);
 }
 
 static bool add_address(struct exporter *exporter, sqlite3_stmt *row, void *profile) {
@@ -212,8 +208,10 @@ static bool collect(struct exporter *exporter, struct profile *profile) {
     if (!export_reads(exporter, "etm"))
         return export_reads(exporter, "spe") ? collect_spe(exporter, profile)
                                              : collect_samples(exporter, profile);
-    return profile->wants_blocks || profile->elf->machine != EM_AARCH64 ? collect_blocks(exporter, profile)
-                                                                        : collect_runs(exporter, profile);
+    // Runs take half the decoding, but need instructions of one size.
+    return profile->wants_blocks || profile->elf->machine != EM_AARCH64
+               ? collect_blocks(exporter, profile)
+               : export_each_run(exporter, add_run, profile);
 }
 
 bool profile_collect(struct exporter *exporter, struct profile *profile) {

@@ -2,7 +2,7 @@
 #include "ext/tables/common.h"
 
 // These are in ext/reports.
-#define REPORT_TABLES(X) X(etm_run) X(mapped_instruction) X(armtrace_schema)
+#define REPORT_TABLES(X) X(mapped_instruction) X(armtrace_schema)
 REPORT_TABLES(DECLARE_TABLE)
 
 #define TABLE_ADDRESS(name) &name##_table,

@@ -38,14 +38,12 @@ def perf_route(bench):
 
 
 def run(bench):
-    bench.section("Profiles for compilers")
     for form in ("bolt", "llvm"):
         bench.compare(f"etm.data to `{form}`", export(bench, "etm.data", form), perf_route(bench), target=20)
     branches = sum(int(line.rsplit(":", 1)[1])
                    for line in (bench.scratch / "export").read_text().splitlines() if "->" in line)
     bench.check("taken branches", branches, bench.totals["etm.data"]["taken_branches"])
 
-    bench.section("Reports and exports")
     for trace, reports in REPORTS.items():
         for report in reports:
             sql = "SELECT * FROM " + report.format(trace=bench.inputs / trace)
