@@ -231,6 +231,16 @@ class RingTest(recorded.TestCase):
         self.assertEqual(self.query(recording, "SELECT tid, time_ns FROM spe_record"),
                          [(None, None), (20, None)])
 
+    def test_untimed_records_belong_to_the_one_thread_that_ran(self):
+        recording, ring = spe_recording(config=0), Ring(cpu=0)
+        for tid in (1, 2, 3):
+            who = Who(1, tid, 100 * tid)
+            recording.add(records.switch(who, out=False),
+                          records.switch(who._replace(time=who.time + 50), out=True),
+                          ring.fragment(who._replace(time=who.time + 51), packets.pc(tid) + packets.END))
+        recording.add(ring.drain())
+        self.assertEqual(self.query(recording, "SELECT pc, tid FROM spe_record"), [(1, 1), (2, 2), (3, 3)])
+
     def test_the_context_packet_outranks_switch_records(self):
         recording = spe_recording()
         trace = packets.pc(1) + packets.context(21) + packets.timestamp(200) + numbered(300, 300)
