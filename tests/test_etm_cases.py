@@ -251,7 +251,8 @@ class Index(Case):
             self.index.write_bytes(bad)
             self.assertEqual(self.blocks(), self.expected)
             self.assertEqual(self.index.read_bytes(), good)
-        self.recording.write_bytes(self.recording.read_bytes().replace(self.data, framed(START).ljust(len(self.data), b"\0")))
+        emptied = framed(START).ljust(len(self.data), b"\0")
+        self.recording.write_bytes(self.recording.read_bytes().replace(self.data, emptied))
         self.assertEqual(self.blocks()[0][0], "[16]")
 
     def test_another_file_is_left_alone(self):

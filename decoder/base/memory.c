@@ -18,7 +18,8 @@ char *text_copy(const char *text) {
     return text_format("%s", text);
 }
 
-static bool bytes_format_list(byte_vector *bytes, const char *format, va_list arguments) {
+__attribute__((format(printf, 2, 0))) static bool bytes_format_list(byte_vector *bytes, const char *format,
+                                                                    va_list arguments) {
     va_list measuring;
     va_copy(measuring, arguments);
     int length = vsnprintf(NULL, 0, format, measuring);

@@ -1,5 +1,7 @@
 #include "decoder/base/notes.h"
 
+#include <stdio.h>
+
 #define NOTE_TEXT(kind, severity, unit, message, advice) {#kind, #severity, unit, message, advice},
 static const struct note_text texts[] = {NOTE_KINDS(NOTE_TEXT)};
 
@@ -19,7 +21,7 @@ bool notes_add(struct notes *notes, struct note note) {
     if (notes->list.count >= MAX_NOTES_WITH_SUBJECTS)
         note.cpu = -1;
     else if (note.subject)
-        strncat(subject, note.subject, sizeof subject - 1);
+        snprintf(subject, sizeof subject, "%s", note.subject);
     make_printable(subject);
     note.subject = subject;
 

@@ -63,7 +63,9 @@ static struct block scan(const struct site *site, uint64_t address) {
 
 static struct block *publish(struct block_cache *cache, const struct block *scanned) {
     _Atomic(struct block_page *) *page = &cache->pages[scanned->offset / 4 / BLOCKS_PER_PAGE];
-    if (!*page && !(*page = ARENA_NEW(&cache->arena, struct block_page)))
+    if (!*page)
+        *page = ARENA_NEW(&cache->arena, struct block_page);
+    if (!*page)
         return NULL;
     _Atomic(struct block *) *slot = &(*page)->blocks[scanned->offset / 4 % BLOCKS_PER_PAGE];
     struct block *block = *slot;

@@ -30,8 +30,6 @@ static void unlock_pool(void) {
     pthread_mutex_unlock(&pool.lock);
 }
 
-
-
 static ocsd_datapath_resp_t on_packet(const void *context, ocsd_datapath_op_t operation,
                                       ocsd_trc_index_t index, const void *packet) {
     const struct opencsd_client *client = context;

@@ -70,7 +70,7 @@ static unsigned stack_pointer_number(enum machine machine, struct registers regi
 bool sample_stack_pointer(const struct sample_batch *batch, const struct sample *sample, uint64_t *value) {
     enum machine machine = batch->batch.stream->input->recording->machine;
     for (int set = REGISTERS_INTERRUPT; set >= REGISTERS_USER && machine != MACHINE_UNKNOWN; set--) {
-        struct registers registers = sample_registers(batch, sample, set);
+        struct registers registers = sample_registers(batch, sample, (enum register_set)set);
         unsigned number = stack_pointer_number(machine, registers);
         if (registers.mask >> number & 1) {
             size_t before = (size_t)__builtin_popcountll(registers.mask & ((1ULL << number) - 1));

@@ -107,8 +107,11 @@ static struct unit *loaded(struct line_index *index, struct unit *unit, atomic_b
     // libdw remembers a failed read as an empty table, so one failure spoils the index for good.
     if (index->binary->lines_spoiled)
         fail("reading the DWARF of %s failed earlier; run the query again", index->binary->file->path);
-    else if (!*done && !failed())
-        index->binary->lines_spoiled = !(*done = with_dwarf(index, load, unit));
+    else if (!*done && !failed()) {
+        bool loaded = with_dwarf(index, load, unit);
+        index->binary->lines_spoiled = !loaded;
+        *done = loaded;
+    }
     pthread_mutex_unlock(&index->lock);
     return *done ? unit : NULL;
 }
