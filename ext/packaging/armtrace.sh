@@ -103,12 +103,13 @@ fi
 
 hints="SELECT 'Try:';
 SELECT '  SELECT ' || column2 || ';' FROM (VALUES
-  ('spe', '* FROM hot_function LIMIT 10'),
+  (NULL, '* FROM hot_function LIMIT 10'),
   ('spe', 'symbol, count(*), avg(total_latency) FROM spe_record WHERE l1d_refill GROUP BY 1 ORDER BY 2 DESC'),
   ('etm', 'symbol, sum(instructions * count) FROM etm_block GROUP BY 1 ORDER BY 2 DESC LIMIT 10'),
   ('etm', 'from_symbol, to_symbol, kind FROM etm_branch LIMIT 20'),
   (NULL, '* FROM trace_info'),
-  (NULL, '* FROM diagnostic'))
+  (NULL, '* FROM diagnostic'),
+  (NULL, '* FROM armtrace_schema'))
 WHERE column1 IS NULL OR column1 IN (SELECT value FROM armtrace_trace_info WHERE key = 'trace')"
 
 exec sqlite3 -bail -cmd ".load '$extension'" -list -noheader -cmd "SELECT $open" -cmd "$hints" \

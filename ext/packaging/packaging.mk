@@ -23,9 +23,12 @@ $(BUILD)/bin/armtrace: ext/packaging/armtrace.sh Makefile
 	chmod +x $@
 
 install: $(BUILD)/armtrace.so
-	@case "$(LIBDIR)" in /*) ;; *) echo "PREFIX and LIBDIR must be absolute paths" >&2; exit 1 ;; esac
+	@case "$(LIBDIR)" in [!/]* | *[\'\|\&\\]*) \
+		echo "PREFIX and LIBDIR must be absolute paths without ' | & or a backslash" >&2; exit 1 ;; esac
 	install -D -m 644 $< "$(DESTDIR)$(LIBDIR)/armtrace.so"
-	$(call launcher,$(LIBDIR)) | install -D -m 755 /dev/stdin "$(DESTDIR)$(BINDIR)/armtrace"
+	mkdir -p "$(DESTDIR)$(BINDIR)"
+	$(call launcher,$(LIBDIR)) >"$(DESTDIR)$(BINDIR)/armtrace"
+	chmod 755 "$(DESTDIR)$(BINDIR)/armtrace"
 	install -D -m 644 ext/packaging/armtrace.1 "$(DESTDIR)$(MANDIR)/man1/armtrace.1"
 	@if [ "$(abspath $(LIBDIR))" = /usr/$(LIB) ]; then \
 		echo "Installed. Run 'armtrace perf.data', or in sqlite3: .load armtrace"; \
