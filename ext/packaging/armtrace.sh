@@ -109,7 +109,7 @@ SELECT '  SELECT ' || column2 || ';' FROM (VALUES
   ('etm', 'from_symbol, to_symbol, kind FROM etm_branch LIMIT 20'),
   (NULL, '* FROM trace_info'),
   (NULL, '* FROM diagnostic'),
-  (NULL, '* FROM armtrace_schema'))
+  (NULL, 'DISTINCT table_name, table_description FROM armtrace_schema'))
 WHERE column1 IS NULL OR column1 IN (SELECT value FROM armtrace_trace_info WHERE key = 'trace')"
 
 exec sqlite3 -bail -cmd ".load '$extension'" -list -noheader -cmd "SELECT $open" -cmd "$hints" \
