@@ -13,7 +13,7 @@
     X(l1d_refill, 3, "missed the level 1 data cache") \
     X(tlb_access, 4, "accessed the TLB") \
     X(tlb_walk, 5, "missed the TLB and walked the page tables") \
-    X(not_taken, 6, "its condition failed") \
+    X(not_taken, 6, "failed its condition") \
     X(mispredicted, 7, "was mispredicted") \
     X(llc_access, 8, "accessed the last-level cache") \
     X(llc_miss, 9, "missed the last-level cache") \

@@ -8,7 +8,7 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-r
 .PHONY: fuzz fuzzer
 
 $(BUILD)/fuzzer: $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/armtrace.so
-	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $< $(EXTENSION_OBJECTS) $(DECODER_OBJECTS) $(LINKED) -lsqlite3
+	$(CXX) $(CFLAGS) -fsanitize=fuzzer -o $@ $< $(EXTENSION_OBJECTS) $(DECODER_OBJECTS) $(LINKED) -lsqlite3
 
 fuzzer:
 	$(MAKE) BUILD=build/fuzz CC=clang CXX=clang++ CFLAGS='$(FUZZ_FLAGS)' build/fuzz/fuzzer
