@@ -27,6 +27,13 @@ static int reread_schema(sqlite3 *connection) {
     return status;
 }
 
+static bool is_loaded(sqlite3 *connection) {
+    sqlite3_stmt *probe = NULL;
+    bool is_known = sqlite3_prepare_v2(connection, "SELECT armtrace_lock()", -1, &probe, NULL) == SQLITE_OK;
+    sqlite3_finalize(probe);
+    return is_known;
+}
+
 __attribute__((visibility("default"))) int sqlite3_armtrace_init(sqlite3 *connection, char **message,
                                                                  const sqlite3_api_routines *api) {
     static pthread_mutex_t api_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,6 +50,9 @@ __attribute__((visibility("default"))) int sqlite3_armtrace_init(sqlite3 *connec
         *message = sqlite3_mprintf("armtrace needs SQLite 3.38 or newer; this is %s", sqlite3_libversion());
         return SQLITE_ERROR;
     }
+    // A second load must keep the connection's traces, and its lock.
+    if (is_loaded(connection))
+        return SQLITE_OK;
     struct session *session = session_new(connection);
     int status = session ? register_all(session) : SQLITE_NOMEM;
     if (session)

@@ -104,7 +104,10 @@ static bool fold(struct exporter *exporter, struct folder *folder) {
 
 bool write_folded(struct exporter *exporter) {
     struct folder folder = {0};
-    bool is_good = fold(exporter, &folder);
+    bool is_good = fold(exporter, &folder) &&
+                   (folder.stacks.list.count ||
+                    fail("there is nothing to export in that part of %s; see the diagnostic table",
+                         exporter->trace->path));
     stacks_sort(&folder.stacks);
     FOR_EACH (stack, &folder.stacks.list)
         is_good = is_good && append_name(&exporter->text, (*stack)->text, ESCAPE_LINE) &&
