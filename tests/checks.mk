@@ -1,7 +1,9 @@
 # Static checks, the tests under sanitizers, and line coverage.
 CI_PACKAGES += gcovr libopencsd-bin valgrind
 
-C_SOURCES := $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard tests/*/*.c)
+export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+
+C_SOURCES :=  $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard tests/*/*.c)
 C_HEADERS := $(wildcard decoder/*/*.h ext/*.h ext/*/*.h tests/*/*.h)
 
 .PHONY: lint test-asan test-tsan coverage
