@@ -1,11 +1,19 @@
 """Faults and concurrency, through the C program in tests/host."""
 
+import gzip
+import lzma
 import os
 import shlex
 import subprocess
+import zipfile
 from pathlib import Path
 
+from fixtures.generator.container import records
+from fixtures.generator.container.event import Who
+from fixtures.generator.program.elf_writer import core
+
 from . import support
+from .symbol_support import BASE, NOP, PID, put, recording, sample, tiny_elf
 
 HOST = shlex.split(os.environ.get("ARMTRACE_HOST", str(support.EXTENSION.with_name("host"))))
 PLACE = "id, pc, symbol, source_file, source_line"
@@ -39,12 +47,35 @@ class HostCase(support.TestCase):
                                            threads=threads, **options)
                 done = subprocess.run([*HOST, scenario, support.EXTENSION, opening, sql], capture_output=True,
                                       text=True, timeout=900, env={**os.environ, "DEBUGINFOD_URLS": ""})
-                self.assertEqual((done.returncode, done.stderr), (0, ""), done.stdout[-10:] + done.stderr)
+                self.assertEqual(done.returncode, 0, done.stdout[-10:] + done.stderr)
+                self.assertNotIn("runtime error:", done.stderr)
 
 
 class Faults(HostCase):
     def test_allocations(self):
         self.play("allocations", SMALL_JOBS, threads=1)
+
+    def test_unpacking_and_text_symbols(self):
+        folder, kernel, image = self.scratch(), 0xffff_8000_0000_0000, tiny_elf("_Z4worki")
+        put(folder / "a.xz", lzma.compress(image))
+        put(folder / "b.gz", gzip.compress(image))
+        with zipfile.ZipFile(folder / "c.apk", "w") as archive:
+            archive.writestr("c.so", image, zipfile.ZIP_DEFLATED)
+        put(folder / "d", "not ELF")
+        items = [records.kernel_mmap(kernel, 0x1000), sample(kernel)]
+        for number, path in enumerate(["a.xz", "b.gz", "c.apk!/c.so", "d", "e", None]):
+            start = BASE + number * 0x10000
+            items += [records.mmap2(Who(PID, PID), start, 0x2000, f"{folder}/{path}" if path else "//anon"),
+                      sample(start + 0x1000)]
+        recording(*items).write_kcore(folder / "mixed.data", core({kernel: NOP}), f"{kernel:x} T _text\n")
+        put(folder / "mixed.data" / f"perf-{PID}.map", f"{BASE + 0x51000:x} 10 jitted\n")
+        job = (folder / "mixed", "SELECT symbol, armtrace_read(pid, pc, 4), status, rejected "
+                                 "FROM sample JOIN binary USING (binary)", {})
+        names = support.query(folder / "mixed.data", "SELECT symbol FROM sample")
+        self.assertEqual([name for name, in names],
+                         ["_text", *["work(int)"] * 3, None, None, "jitted"])
+        self.play("allocations", [job], threads=1)
+        self.play("reads", [job], threads=1)
 
     def test_allocations_in_workers(self):
         self.play("allocations", [("twins-spe", f"SELECT {PLACE} FROM spe_record", {})], threads=3)

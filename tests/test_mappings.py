@@ -88,3 +88,13 @@ class Lifetimes(TestCase):
             "SELECT m.binary, pc - start_address + file_offset FROM sample s JOIN mapping m ON m.id = "
             "mapping_id "
             "AND m.pid = s.pid AND time_ns >= start_ns AND time_ns < end_ns ORDER BY time_ns"), expected)
+
+    def test_100000_mappings_and_10000_threads(self):
+        count = 100_000
+        items = [mmap(7, 10 + n, f"/lib{n}", BASE + n * 7919 % count * PAGE, 1) for n in range(count)]
+        items += [records.fork(Who(7, tid, 5), Who(7, 7)) for tid in range(100, 10_100)]
+        self.record(*items, *(sample(BASE + n * 7919 % count * PAGE, 7, 2 * count) for n in range(0, count,
+                                                                                                  10)))
+        binaries, mappings = self.ask("SELECT binary FROM sample ORDER BY id", "SELECT count(*) FROM mapping")
+        self.assertRows(binaries, [(f"/lib{n}",) for n in range(0, count, 10)])
+        self.assertEqual(mappings, [(count,)])

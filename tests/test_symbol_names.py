@@ -89,6 +89,12 @@ class Names(TestCase):
             self.assertEqual(name, next((n for n, (start, size) in objects if 0 <= address - start < size),
                                         None))
 
+    def test_mapping_names_of_spe_data_addresses(self):
+        rows = support.query(support.RECORDINGS / "faults-spe.data",
+                             "SELECT DISTINCT data_mapping FROM spe_record "
+                             "WHERE data_symbol NOT NULL", symfs=support.SYSROOT)
+        self.assertEqual(rows, [("/usr/bin/faults",)])
+
     def test_jit_map(self):
         put(self.beside / f"perf-{PID}.map",
             f"{BASE:x} 20 old\n{BASE:x} 10 LazyCompile:*main app.js:1\r\n0x{BASE + 64:x} 0x10 _Z1fv\nnoise\n")

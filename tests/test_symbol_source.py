@@ -1,5 +1,6 @@
 """Names, lines and inline chains, held against llvm-symbolizer."""
 
+import platform
 import random
 import re
 from collections import defaultdict
@@ -90,6 +91,13 @@ class AgainstLlvm(TestCase):
                                 if "shop" in name and "." not in name])
         self.assertEqual(self.names(), ["shop::cart::checkout", "shop::cart::total"])
 
+    def test_rust_from_rustc(self):
+        source = put(self.folder / "shop.rs", "fn main() { let n = std::env::args().count() as u64;\n"
+                     "println!(\"{}\", (0..n).map(|x| x * x).filter(|x| x % 3 == 1).sum::<u64>()); }\n")
+        run(self.require("rustc"), "-g", "-O", source, "-o", self.symfs / "shop")
+        chosen = random.Random(1).sample(self.instructions(self.symfs / "shop", 16), 2000)
+        self.assertGreater(self.compare(self.symfs / "shop", chosen, arch=platform.machine()), 5)
+
     def test_stripped_library_with_its_debug_file(self):
         binary = self.library("-fuse-ld=lld")
         whole = put(self.folder / "whole", binary.read_bytes())
@@ -107,7 +115,7 @@ class AgainstLlvm(TestCase):
         if not LARGE_BINARY.exists():
             self.skipTest("python3.11-dbg is not installed")
         chosen = random.Random(1).sample(self.instructions(LARGE_BINARY, 16), 5000)
-        self.assertGreater(self.compare(LARGE_BINARY, chosen, arch=run("uname", "-m").strip()), 2)
+        self.assertGreater(self.compare(LARGE_BINARY, chosen, arch=platform.machine()), 2)
 
     def test_line_table(self):
         binary = self.library()

@@ -75,8 +75,8 @@ class UntrustedDatabase(support.TestCase):
 class Lock(TestCase):
     def locked(self, sql):
         shutil.copy(RECORDINGS / "after-spe.data", self.folder / "perf.data")
-        return support.shell(f"{open_sql(RECORDINGS / 'before-spe.data', name='mine', symfs=support.SYSROOT)}\n"
-                             f"SELECT 1 WHERE armtrace_lock() = 0;\n{sql};", cwd=self.folder)
+        opening = open_sql(RECORDINGS / "before-spe.data", name="mine", symfs=support.SYSROOT)
+        return support.shell(f"{opening}\nSELECT 1 WHERE armtrace_lock() = 0;\n{sql};", cwd=self.folder)
 
     def test_open_traces_stay_readable(self):
         for name in ("'mine'", TRACE):
@@ -87,12 +87,17 @@ class Lock(TestCase):
         for sql in ("SELECT armtrace_open('perf.data')", f"SELECT armtrace_open({TRACE}, 'index=written')",
                     "SELECT * FROM spe_record('perf.data')", "SELECT * FROM mapping('*.data')",
                     "SELECT * FROM mapping('absent')", "SELECT armtrace_read(1, 1, 1, 1, 'perf.data')",
-                    "SELECT * FROM armtrace_symbolize(1, 1, 1, 'perf.data')", "SELECT armtrace_close('mine')"):
+                    "SELECT * FROM armtrace_symbolize(1, 1, 1, 'perf.data')",
+                    "SELECT armtrace_close('mine')"):
             done = self.locked(sql)
             self.assertIn("locked", done.stderr, sql)
             self.assertEqual(done.stdout, "")
         self.assertIn("no trace is open", self.locked("SELECT * FROM mapping").stderr)
         self.assertFalse((self.folder / "written").exists())
+
+    def test_loading_the_extension_again_does_not_unlock(self):
+        done = self.locked(f".load {quote(support.EXTENSION)}\nSELECT armtrace_open('perf.data')")
+        self.assertIn("locked", done.stderr)
 
     def test_glob_takes_in_no_new_file(self):
         shutil.copy(RECORDINGS / "before-spe.data", self.beside / "1.data")
@@ -124,7 +129,8 @@ class RecordedPaths(TestCase):
         (self.beside / "binary_cache").mkdir()
         for name in (f"perf-{PID}.map", "kallsyms", "binary_cache/build_id_list"):
             os.mkfifo(self.beside / name)
-        self.record(records.kernel_mmap(-0x10000 % 2**64, 0x1000), records.mmap2(Who(PID, PID), BASE, 64, "//anon"),
+        self.record(records.kernel_mmap(-0x10000 % 2**64, 0x1000), records.mmap2(Who(PID, PID), BASE, 64,
+                                                                                 "//anon"),
                     records.mmap2(Who(PID, PID), 2 * BASE, 64, "/opt/app", build_id=b"x" * 20))
         self.assertEqual(self.rows("SELECT kind, status FROM binary ORDER BY 1"),
                          [("jit", "rejected"), ("kernel", "rejected"), ("program", "missing")])
@@ -134,7 +140,8 @@ class RecordedPaths(TestCase):
         put(self.beside / "binary_cache/build_id_list", f"0x{'78' * 20}=../../private/app\n")
         (self.symfs / "opt").mkdir()
         for path in ("../private/app", "/../private/app", "/opt/../../private/app", "/../../private/app"):
-            self.record(records.mmap2(Who(PID, PID), BASE, 0x2000, path, build_id=b"x" * 20), sample(BASE + 0x1000))
+            self.record(records.mmap2(Who(PID, PID), BASE, 0x2000, path, build_id=b"x" * 20),
+                        sample(BASE + 0x1000))
             self.assertEqual(self.names(), [None], path)
 
     def test_messages_carry_no_control_characters(self):
@@ -142,7 +149,8 @@ class RecordedPaths(TestCase):
         put(self.symfs / name[1:], "not ELF")
         self.trace = self.beside / "\x1b[2J.data"
         self.map(name)
-        messages = [text for rows in self.ask(f"SELECT armtrace_open({quote(self.trace)}, 'symfs={self.symfs}')",
+        messages = [text for rows in self.ask(f"SELECT armtrace_open({quote(self.trace)}, "
+                                              f"'symfs={self.symfs}')",
                                               "SELECT rejected FROM binary", "SELECT * FROM diagnostic")
                     for row in rows for text in row if isinstance(text, str) and text != str(self.trace)]
         with self.assertRaises(support.QueryError) as caught:
@@ -190,9 +198,11 @@ class ChangingFiles(TestCase):
         """Half read, it gives one error; after that the trace is opened anew, and the file checked again."""
         put(self.symfs / "app", tiny_elf("old", build_id=b"x" * 20))
         put(self.beside / "new", tiny_elf("the_new_one", build_id=b"y" * 20))
-        self.record(records.mmap2(Who(PID, PID), BASE, 0x2000, "/app", build_id=b"x" * 20), sample(BASE + 0x1000))
+        self.record(records.mmap2(Who(PID, PID), BASE, 0x2000, "/app", build_id=b"x" * 20),
+                    sample(BASE + 0x1000))
         done = self.run_script(f"SELECT elf_address FROM sample;\n.system cp new {self.symfs}/app\n"
-                               "SELECT symbol FROM sample;\nSELECT status FROM binary WHERE rejected NOT NULL;\n"
+                               "SELECT symbol FROM sample;\nSELECT status FROM binary WHERE rejected NOT "
+                               "NULL;\n"
                                "SELECT symbol IS NULL FROM sample;")
         self.assertIn("changed while it was being read; run the query again", done.stderr)
         self.assertEqual(done.stdout, "4096\nrejected\n1\n")

@@ -100,7 +100,8 @@ const char *binary_keep_text(struct binary *binary, char *text) {
 }
 
 void binary_reject(struct binary *binary, const char *path, const char *reason) {
-    char *entry = text_format("%s: %s", path, reason);
+    // After a failure the reason says nothing about the file.
+    char *entry = failed() ? NULL : text_format("%s: %s", path, reason);
     if (!entry)
         return;
     make_printable(entry);

@@ -21,7 +21,7 @@ void search_under(struct search *search, const char *root, const char *path) {
         search->found_at = binary_keep_text(search->binary, joined);
         return;
     }
-    if (!is_absent && !failed())
+    if (!is_absent)
         binary_reject(search->binary, joined, why_not);
     free(joined);
 }

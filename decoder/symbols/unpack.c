@@ -109,12 +109,58 @@ struct file *unpack_file(const struct file *packed, const char *name) {
     return copy;
 }
 
-static unzFile open_apk(const struct file *apk) {
+// minizip reads through this, so that it sees the file that was checked and holds no descriptor to lose.
+struct apk_stream {
+    const struct file *file;
+    uint64_t position;
+};
+
+static void *open_stream(void *stream, const void *name, int mode) {
+    (void)name, (void)mode;
+    return stream;
+}
+
+static uLong read_stream(void *unused, void *state, void *buffer, uLong size) {
+    (void)unused;
+    struct apk_stream *stream = state;
+    size = stream->position < stream->file->size ? MIN(size, stream->file->size - stream->position) : 0;
+    if (size && !file_read(stream->file, stream->position, buffer, size))
+        return 0;
+    stream->position += size;
+    return size;
+}
+
+static ZPOS64_T tell_stream(void *unused, void *state) {
+    (void)unused;
+    return ((struct apk_stream *)state)->position;
+}
+
+static long seek_stream(void *unused, void *state, ZPOS64_T offset, int origin) {
+    (void)unused;
+    struct apk_stream *stream = state;
+    stream->position = offset + (origin == ZLIB_FILEFUNC_SEEK_END   ? stream->file->size
+                                 : origin == ZLIB_FILEFUNC_SEEK_CUR ? stream->position
+                                                                    : 0);
+    return 0;
+}
+
+static int stream_status(void *unused, void *state) {
+    (void)unused, (void)state;
+    return failed();
+}
+
+static unzFile open_apk(struct apk_stream *stream) {
+    zlib_filefunc64_def functions = {open_stream, read_stream,   NULL,          tell_stream,
+                                     seek_stream, stream_status, stream_status, stream};
     errno = 0;
-    unzFile archive = unzOpen64(apk->path);
-    if (!archive && errno == ENOMEM)
+    return unzOpen2_64("", &functions);
+}
+
+// minizip reports a shortage of memory like a damaged archive.
+static void close_apk(unzFile archive, bool succeeded) {
+    if (!succeeded && errno == ENOMEM)
         fail_memory();
-    return archive;
+    unzClose(archive);
 }
 
 static ssize_t pull_zip(void *archive, uint8_t *buffer, size_t size) {
@@ -122,19 +168,17 @@ static ssize_t pull_zip(void *archive, uint8_t *buffer, size_t size) {
 }
 
 struct file *unpack_apk_entry(const struct file *apk, const char *entry) {
-    unzFile archive = open_apk(apk);
-    if (!archive)
-        return NULL;
+    struct apk_stream stream = {apk, 0};
+    unzFile archive = open_apk(&stream);
     bool found = unzLocateFile(archive, entry, 1) == UNZ_OK && unzOpenCurrentFile(archive) == UNZ_OK;
     struct file *copy = found ? copy_out(pull_zip, archive) : NULL;
-    unzClose(archive);
+    close_apk(archive, found);
     return copy;
 }
 
 char *apk_entry_at(const struct file *apk, uint64_t offset, uint64_t *start) {
-    unzFile archive = open_apk(apk);
-    if (!archive)
-        return NULL;
+    struct apk_stream stream = {apk, 0};
+    unzFile archive = open_apk(&stream);
     char name[1024] = "", *found = NULL;
     unz_file_info64 entry;
     for (int status = unzGoToFirstFile(archive); status == UNZ_OK && !found;
@@ -147,6 +191,6 @@ char *apk_entry_at(const struct file *apk, uint64_t offset, uint64_t *start) {
             found = text_copy(name);
         unzCloseCurrentFile(archive);
     }
-    unzClose(archive);
+    close_apk(archive, found);
     return found;
 }

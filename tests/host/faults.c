@@ -40,14 +40,16 @@ EARLY static bool is_due(enum fault fault) {
 
 // Two libraries end the process when they get no memory, which no caller can prevent, so they are spared:
 // libdw for its hash tables, and the dynamic loader for a new thread's thread-local variables.
+// Under a sanitizer so is libc, on which its runtime depends; libdw also leaks when libc's tsearch fails.
 static struct {
     const char *name;
     uintptr_t start, size;
-} spared[2] = {{.name = "/libdw"}, {.name = "/ld-linux"}};
+} spared[] = {{.name = "/libdw"}, {.name = "/ld-linux"}, {.name = "/libc.so"}};
+#define SPARED_COUNT (sanitized_malloc ? 3 : 2)
 
 static int locate_spared(struct dl_phdr_info *library, size_t size, void *unused) {
     (void)size, (void)unused;
-    for (int which = 0; which < 2; which++)
+    for (int which = 0; which < SPARED_COUNT; which++)
         for (int i = 0; strstr(library->dlpi_name, spared[which].name) && i < library->dlpi_phnum; i++)
             if (library->dlpi_phdr[i].p_flags & PF_X) {
                 spared[which].start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
@@ -57,7 +59,7 @@ static int locate_spared(struct dl_phdr_info *library, size_t size, void *unused
 }
 
 EARLY static bool is_refused(const void *caller) {
-    for (int which = 0; which < 2; which++)
+    for (int which = 0; which < SPARED_COUNT; which++)
         if ((uintptr_t)caller - spared[which].start < spared[which].size)
             return false;
     return is_due(ALLOCATION);

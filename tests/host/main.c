@@ -3,6 +3,14 @@
 
 #include <string.h>
 
+void check_for_leaks(void) __asm__("__lsan_do_leak_check") __attribute__((weak));
+const char *leak_suppressions(void) __asm__("__lsan_default_suppressions");
+
+// LeakSanitizer overlooks the dynamic loader's blocks only when the loader calls its malloc directly.
+__attribute__((visibility("default"))) const char *leak_suppressions(void) {
+    return "leak:ld-linux";
+}
+
 sqlite3 *connect_bare(const struct job *job) {
     sqlite3 *connection;
     char *message = NULL;
@@ -74,6 +82,9 @@ int main(int count, char **arguments) {
     for (size_t i = 0; i < sizeof scenarios / sizeof scenarios[0]; i++)
         if (strcmp(arguments[1], scenarios[i].name) == 0) {
             scenarios[i].run(&job, expected);
+            // Now, because OpenCSD's destructors lose track of its own blocks at exit.
+            if (check_for_leaks)
+                check_for_leaks();
             return 0;
         }
     return 2;
