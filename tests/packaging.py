@@ -52,6 +52,7 @@ def checkout():
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("build", ".git", "fixtures"))
         for name in "generated", "decoder", "ext":
             shutil.copytree(EXTENSION.parent / name, copy / "build" / name)
+        shutil.copy2(EXTENSION, copy / "build")
         yield copy
 
 
