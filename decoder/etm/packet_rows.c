@@ -5,8 +5,12 @@
 
 #include <inttypes.h>
 
+static struct packet_row *last_row(struct packet_batch *batch) {
+    return batch->rows.items && batch->rows.count ? vector_last(&batch->rows) : NULL;
+}
+
 static bool add_row(struct packet_batch *batch, uint32_t first, uint32_t offset) {
-    struct packet_row *before = batch->rows.count ? vector_last(&batch->rows) : NULL;
+    struct packet_row *before = last_row(batch);
     if (before && before->size == 0 && offset > before->offset)
         before->size = offset - before->offset;
     bool is_owned =
@@ -19,7 +23,7 @@ static bool list_packets(struct packet_batch *batch) {
         !vector_borrow(batch->batch.stream->input->recycler, &batch->rows, batch->packets.list.count))
         return false;
     FOR_EACH (packet, &batch->packets.list) {
-        struct packet_row *before = batch->rows.count ? vector_last(&batch->rows) : NULL;
+        struct packet_row *before = last_row(batch);
         bool is_damage = packet->type == PACKET_BREAK &&
                          (packet->value == NOTE_bad_packet || packet->value == NOTE_cut_packet);
         if (packet->type == PACKET_BREAK && !is_damage)

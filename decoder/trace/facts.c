@@ -13,9 +13,11 @@ static bool add(struct input *input, const char *key, const char *value) {
 static const char *clock_of(const struct recording *recording) {
     static const char *const names[] = {"realtime",
                                         "monotonic", [4] = "monotonic_raw", [7] = "boottime", [11] = "tai"};
-    const struct event *event = recording->timed ? recording->events.items[0] : NULL;
-    if (!event || !(event->flags & EVENT_USE_CLOCK_ID))
-        return event ? "perf" : NULL;
+    if (!recording->timed)
+        return NULL;
+    const struct event *event = recording->events.items[0];
+    if (!(event->flags & EVENT_USE_CLOCK_ID))
+        return "perf";
     return (uint32_t)event->clock_id < COUNT_OF(names) && names[event->clock_id] ? names[event->clock_id]
                                                                                  : "other";
 }

@@ -12,7 +12,7 @@ static void unlink_entry(struct batch_cache *cache, struct cached_batch *entry) 
 }
 
 static void evict(struct batch_cache *cache, struct cached_batch *entry) {
-    if (entry->is_charged)
+    if (entry->batch && entry->is_charged)
         budget_return(cache->budget, entry->batch->bytes);
     batch_free(entry->batch);
     entry->batch = NULL;

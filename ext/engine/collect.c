@@ -33,9 +33,9 @@ static bool add_rows(struct collection *collection, unsigned worker, struct part
     const struct tuple_layout *layout = &collection->collector->layout;
     size_t width = tuple_width(layout);
     word_vector *buffer = &collection->workspaces[worker].tuples;
-    if (count == 0 || !vector_reserve(buffer, count * width))
+    uint64_t *tuples = count > 0 && vector_reserve(buffer, count * width) ? buffer->items : NULL;
+    if (!tuples)
         return !failed();
-    uint64_t *tuples = buffer->items;
     for (size_t i = 0; i < count; i++)
         tuples[i * width] = 0;
     collection->collector->fill(collection->collector, &part, rows, count, tuples);

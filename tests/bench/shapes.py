@@ -3,6 +3,8 @@
 With `python3 -m fixtures.generator bench DIR --scale 10`, the same rows show whether time stays linear.
 """
 
+from tests import crowded
+
 SCANS = {"etm_branch": ("etm.data", "SELECT count(*), sum(instructions) FROM etm_branch"),
          "spe_record": ("spe.data", "SELECT count(*), sum(total_latency) FROM spe_record")}
 REQUESTS = 10_000
@@ -73,6 +75,9 @@ def run(bench):
         bench.compare(f"`{table}` in time order", bench.sql(
             trace, f"SELECT max(n) FROM (SELECT pid AS n FROM {table} ORDER BY time_ns LIMIT -1)"), scan(bench, table))
         joins(bench, table)
+    large, small = (crowded.write(bench.scratch / f"crowded{count}", count) for count in (100_000, 10_000))
+    bench.compare("100,000 mappings, 10,000 threads, 256 CPUs", bench.sql(large, crowded.SUMMARY),
+                  bench.sql(small, crowded.SUMMARY, label="a tenth of the mappings and threads"))
     unique = "SELECT count(*) FROM (SELECT 1 FROM spe_record GROUP BY data_address)"
     for memory in "512MB", "64MB":
         bench.compare(f"`GROUP BY data_address`, memory={memory}", bench.sql("spe.data", unique, memory=memory),
