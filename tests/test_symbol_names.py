@@ -42,6 +42,11 @@ class Names(TestCase):
         self.assertEqual(self.names_in(assembly, 9),
                          ["outer", "inner", "outer", "outer", None, "no_size", "no_size", "last", None])
 
+    def test_longest_demangled_name(self):
+        longest, longer = (f"_Z{length}{'x' * length}v" for length in (1017, 1018))
+        self.assertEqual(self.names_in(function(longest, 4) + "nop\n" + function(longer, 4) + "nop\n", 2),
+                         ["x" * 1017 + "()", longer])
+
     def test_plt_stubs(self):
         for compiler, flags in [("aarch64-linux-gnu-gcc", flags) for flags in (
                 [], ["-fuse-ld=lld"], ["-Wl,-z,force-bti,-z,pac-plt"], ["-fuse-ld=lld",

@@ -67,6 +67,14 @@ class AgainstLlvm(TestCase):
             self.assertEqual(self.rows("SELECT DISTINCT source_file FROM line ORDER BY 1"),
                              [("./src/inlining.c",), ("./src/inlining.h",)])
 
+    def test_split_dwarf_gives_lines_but_no_chains(self):
+        binary = self.library("-gsplit-dwarf")
+        addresses = self.instructions(binary)
+        self.record_at(binary, addresses)
+        self.assertRows(self.rows("SELECT s.source_line, depth FROM sample s, inline_frame(s.binary, "
+                                  "s.elf_address) ORDER BY s.id"),
+                        [(frames[0][2], 0) for frames in llvm_frames(binary, addresses)])
+
     def test_c_from_clang(self):
         binary = self.library("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld", compiler="clang")
         self.assertGreaterEqual(self.compare(binary), 4)

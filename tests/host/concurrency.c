@@ -7,6 +7,13 @@
 
 enum { THREADS = 6, ROUNDS = 3 };
 
+// ThreadSanitizer ends a process that starts a thread after a fork.
+#ifdef __SANITIZE_THREAD__
+enum { CHILD_MAY_START_THREADS = false };
+#else
+enum { CHILD_MAY_START_THREADS = true };
+#endif
+
 struct assignment {
     const struct job *job;
     struct outcome expected;
@@ -82,6 +89,19 @@ void interrupt_queries(const struct job *job, struct outcome expected) {
 }
 
 // The child has none of the workers. It may finish the inherited query or be refused, but must not hang.
+static void continue_as_child(const struct job *job, struct outcome expected, sqlite3_stmt *statement,
+                              struct outcome outcome) {
+    alarm(120);
+    if (CHILD_MAY_START_THREADS) {
+        step_rows(statement, UINT64_MAX, &outcome);
+        if (outcome.status != SQLITE_ERROR)
+            require_rows(sqlite3_db_handle(statement), outcome, expected);
+        query_repeatedly(&(struct assignment){job, expected});
+    }
+    sqlite3_finalize(statement);
+    _Exit(0);
+}
+
 void fork_in_mid_query(const struct job *job, struct outcome expected) {
     sqlite3 *connection = connect_and_open(job);
     for (uint64_t rows = 1; rows < expected.rows; rows *= 8) {
@@ -90,15 +110,10 @@ void fork_in_mid_query(const struct job *job, struct outcome expected) {
         pid_t child = fork();
         REQUIRE(child >= 0, "no child");
         if (child == 0)
-            alarm(120);
+            continue_as_child(job, expected, statement, outcome);
         step_rows(statement, UINT64_MAX, &outcome);
-        if (child != 0 || outcome.status != SQLITE_ERROR)
-            require_rows(connection, outcome, expected);
+        require_rows(connection, outcome, expected);
         sqlite3_finalize(statement);
-        if (child == 0) {
-            query_repeatedly(&(struct assignment){job, expected});
-            _Exit(0);
-        }
         int status;
         REQUIRE(waitpid(child, &status, 0) == child && status == 0, "the child failed");
     }

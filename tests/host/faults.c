@@ -87,8 +87,9 @@ INTERPOSED ssize_t pread64(int descriptor, void *buffer, size_t size, off_t offs
 
 INTERPOSED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                               void *argument) {
-    __typeof__(pthread_create) *next =
-        sanitized_pthread_create ? sanitized_pthread_create : dlsym(RTLD_NEXT, "pthread_create");
+    __typeof__(pthread_create) *next = sanitized_pthread_create
+                                           ? sanitized_pthread_create
+                                           : (__typeof__(next))dlsym(RTLD_NEXT, "pthread_create");
     return is_due(THREAD_START) ? EAGAIN : next(thread, attributes, start, argument);
 }
 
