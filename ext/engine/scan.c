@@ -124,7 +124,7 @@ static void swap_tasks(struct task *a, struct task *b) {
 
 static struct task *sooner_child(const struct scan *scan, size_t parent) {
     struct task *left = 2 * parent + 1 < scan->heap.count ? &scan->heap.items[2 * parent + 1] : NULL;
-    return 2 * parent + 2 < scan->heap.count && is_sooner(scan, left[1].head_time, &left[1], left) ? left + 1
+    return left && 2 * parent + 2 < scan->heap.count && is_sooner(scan, left[1].head_time, &left[1], left) ? left + 1
                                                                                                    : left;
 }
 
