@@ -124,8 +124,9 @@ static void swap_tasks(struct task *a, struct task *b) {
 
 static struct task *sooner_child(const struct scan *scan, size_t parent) {
     struct task *left = 2 * parent + 1 < scan->heap.count ? &scan->heap.items[2 * parent + 1] : NULL;
-    return left && 2 * parent + 2 < scan->heap.count && is_sooner(scan, left[1].head_time, &left[1], left) ? left + 1
-                                                                                                   : left;
+    return left && 2 * parent + 2 < scan->heap.count && is_sooner(scan, left[1].head_time, &left[1], left)
+               ? left + 1
+               : left;
 }
 
 static void restore_heap_top(struct scan *scan) {
