@@ -92,7 +92,7 @@ class Concurrency(HostCase):
         self.play("threads", LARGER_JOBS, threads=3)
 
     def test_closing_with_cursors_open(self):
-        self.play("close", LARGER_JOBS[:3], threads=3)
+        self.play("close", LARGER_JOBS, threads=3)
 
     def test_interrupt_and_progress_handler(self):
         self.play("interrupt", LARGER_JOBS, threads=3)

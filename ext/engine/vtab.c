@@ -15,7 +15,7 @@ struct cursor {
     const uint64_t *tuple;
     size_t at, row, rows_left;
     uint64_t repeats_left, rows_passed;
-    bool is_at_end;
+    bool is_at_end, has_current_trace;
     const struct table *table;
     struct feed *feed;
     struct arena arguments;
@@ -172,14 +172,18 @@ static bool choose_trace(struct cursor *cursor) {
     struct request *request = &cursor->query.request;
     if (cursor->table->needs_no_trace)
         return true;
-    struct trace *trace = session_trace(
-        cursor->query.session, cell_text(request->parameters[table_column_with(cursor->table, IS_TRACE)]));
+    const char *name = cell_text(request->parameters[table_column_with(cursor->table, IS_TRACE)]);
+    // A join's inner cursor stays with its trace, even if the host opens another between two steps.
+    if (!name && cursor->has_current_trace)
+        return true;
+    struct trace *trace = session_trace(cursor->query.session, name);
     if (!trace ||
         (trace != request->trace && cursor->table->source && !trace_require(trace, cursor->table->source)))
         return false;
     trace->references++;
     trace_release(request->trace);
     request->trace = trace;
+    cursor->has_current_trace = !name;
     return true;
 }
 

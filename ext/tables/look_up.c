@@ -44,7 +44,7 @@ static void look_in(struct consensus *consensus, const struct input *input, int3
         consult(consensus, &input->processes, space, window);
         later = space;
         space = later && later->born > window.since ? space_of_task(input, id, later->born - 1) : NULL;
-    } while (space && space->born < later->born);
+    } while (later && space && space->born < later->born);
 }
 
 struct found_address look_up_address(const struct trace *trace, struct cell pid, uint64_t address,
