@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from tests import support
 from tests.support import signed
 
-SAMPLE = re.compile(r"(\d+) 0x[0-9a-f]+ \[0x[0-9a-f]+\]: PERF_RECORD_SAMPLE\(.*?\): (-?\d+)/(-?\d+): (\w+) "
+SAMPLE = re.compile(r"(\d+) [0-9a-fx]+ \[0x[0-9a-f]+\]: PERF_RECORD_SAMPLE\(.*?\): (-?\d+)/(-?\d+): (\w+) "
                     r"period: (\d+) addr: (\w+)")
 FRAME = re.compile(r"\.{5} *\d+: ([0-9a-f]{16})$")
 BRANCH = re.compile(r"\.{5} *\d+: ([0-9a-f]{16}) -> ([0-9a-f]{16}) (\d+) cycles (M?)")
