@@ -18,10 +18,12 @@ def counts(result):
 def check_against_perf(bench, trace, ours, report):
     """perf adds rows around each system call and drops some at a ring's end, so shares are compared."""
     total = sum(ours.values())
-    shares = re.findall(r"^ +([\d.]+)% +\[.\] (\S+)", report.output, re.MULTILINE)[:5]
+    rows = re.findall(r"^ +([\d.]+)% +\[.\] (\S+)", report.output, re.MULTILINE)
+    starts = sum(float(share) for share, name in rows if not name.strip("0"))  # of trace, from address 0
+    shares = [(100 * float(share) / (100 - starts), name) for share, name in rows if name.strip("0")][:5]
     bench.check(f"perf's rows for {trace}", len(shares), 5)
     for share, name in shares:
-        bench.check(f"{name} in {trace}", abs(100 * ours.get(name, 0) / total - float(share)) < 0.2, True)
+        bench.check(f"{name} in {trace}", abs(100 * ours.get(name, 0) / total - share) < 0.2, True)
 
 
 def check_against_truth(bench, trace):
