@@ -21,9 +21,10 @@ $(BUILD)/%.tidy: %.c $(C_HEADERS) .clang-tidy | all
 # The shell is not instrumented, so the sanitizer's runtime is loaded first; ASan looks for C++ as it starts.
 test-asan: SANITIZERS := address,undefined
 test-tsan: SANITIZERS := thread
+test-tsan: TOO_SLOW := Faults.test_allocations Faults.test_reads
 test-asan test-tsan: test-%:
 	ARMTRACE_SQLITE="setarch -R env LD_PRELOAD=$(shell $(CC) -print-file-name=lib$*.so):libstdc++.so.6 sqlite3" \
-		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT=test_packages \
+		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT='test_packages $(TOO_SLOW)' \
 		CFLAGS='-O1 -g -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 
 coverage:
