@@ -17,6 +17,7 @@ fuzzer:
 fuzz-%: fuzzer
 	ARMTRACE_FUZZ=$* ARMTRACE_FUZZ_SEEDS=build/fuzz/inputs build/fuzz/fuzzer $(FUZZ) -max_len=8192 -timeout=60 \
 		-verbosity=0 -print_final_stats=1 -artifact_prefix=build/fuzz/$*- build/fuzz/inputs/$* \
-		$(wildcard tests/fuzz/regressions/$*)
+		$(wildcard tests/fuzz/regressions/$*) 2>build/fuzz/$*.log || { cat build/fuzz/$*.log; false; }
+	@echo "$*: $$(sed -n 's/^stat::number_of_executed_units: //p' build/fuzz/$*.log) inputs, no findings"
 
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)
