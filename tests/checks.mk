@@ -25,7 +25,7 @@ test-tsan: TOO_SLOW := Faults.test_allocations Faults.test_reads
 test-asan test-tsan: test-%:
 	ARMTRACE_SQLITE="setarch -R env LD_PRELOAD=$(shell $(CC) -print-file-name=lib$*.so):libstdc++.so.6 sqlite3" \
 		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT='test_packages $(TOO_SLOW)' \
-		CFLAGS='-O1 -g -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
+		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 
 coverage:
 	find build/coverage -name '*.gcda' -delete 2>/dev/null || true

@@ -26,7 +26,7 @@ class Cuts(support.TestCase):
         for size in sizes:
             (folder / str(size)).write_bytes(whole[:size])
             script += (support.open_sql(folder / str(size), symfs=support.SYSROOT, threads=1) +
-                       f"SELECT {size}, 'row', {columns} FROM {table};"
+                       f"\nSELECT {size}, 'row', {columns} FROM {table};"
                        f"SELECT {size}, 'loss', kind FROM diagnostic WHERE severity != 'info';\n"
                        f"SELECT 0, 'closed', armtrace_close({support.quote(folder / str(size))});\n")
         process, found = support.shell(script, bail=False), collections.defaultdict(list)
