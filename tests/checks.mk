@@ -1,5 +1,5 @@
 # Static checks, the tests under sanitizers, and line coverage.
-CI_PACKAGES += gcovr libopencsd-bin valgrind
+CI_PACKAGES += gcovr libopencsd-bin
 
 export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 

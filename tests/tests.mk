@@ -1,5 +1,5 @@
 # `make test ONLY='etm spe'` runs the tests whose names contain those words; WITHOUT leaves some out.
-TEST_PACKAGES += python3 check libllvm19
+TEST_PACKAGES += python3 check libllvm19 linux-perf
 
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 

@@ -1,5 +1,5 @@
 # `make bench ONLY='headline joins'` runs some of the benchmarks.
-TEST_PACKAGES += linux-perf qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross time
+TEST_PACKAGES += qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross time
 BENCH_INPUTS ?= $(BUILD)/bench
 RUNS ?= 3
 
