@@ -17,7 +17,8 @@ CXXFLAGS ?= $(CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef $(if $(CI),-Werror)
 INCLUDES = -I. -I$(BUILD)/generated -D_GNU_SOURCE -DARMTRACE_VERSION='"$(VERSION)"' \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
-COMPILE = $(INCLUDES) $(CPPFLAGS) -fPIC -fvisibility=hidden -pthread -MMD -MP
+# initial-exec: otherwise the loader allocates each thread's variables on first use, and aborts if it cannot.
+COMPILE = $(INCLUDES) $(CPPFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec -pthread -MMD -MP
 LINKED = -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) \
 	-liberty -lstdc++ -ldl -pthread
 

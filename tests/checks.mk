@@ -1,12 +1,16 @@
-# Static checks, the tests under sanitizers, and line coverage.
-CI_PACKAGES += gcovr libopencsd-bin
+# Static checks, the tests under sanitizers and Valgrind, and line coverage.
+CI_PACKAGES += gcovr libopencsd-bin valgrind
 
+# intercept_tls_get_addr: GCC 12's runtime guesses the size of a loaded library's thread-local block from its
+# address, and its leak check crashes when the guess is wrong.
+export ASAN_OPTIONS := intercept_tls_get_addr=0
+export TSAN_OPTIONS := intercept_tls_get_addr=0
 export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 
 C_SOURCES :=  $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard tests/*/*.c)
 C_HEADERS := $(wildcard decoder/*/*.h ext/*.h ext/*/*.h tests/*/*.h)
 
-.PHONY: lint test-asan test-tsan coverage
+.PHONY: lint test-asan test-tsan test-valgrind coverage
 
 lint: $(C_SOURCES:%.c=$(BUILD)/%.tidy)
 	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(wildcard decoder/*/*.cc)
@@ -26,6 +30,11 @@ test-asan test-tsan: test-%:
 	ARMTRACE_SQLITE="setarch -R env LD_PRELOAD=$(shell $(CC) -print-file-name=lib$*.so):libstdc++.so.6 sqlite3" \
 		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT='test_packages $(TOO_SLOW)' \
 		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
+
+VALGRIND := valgrind -q --error-exitcode=3 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
+	--errors-for-leak-kinds=definite --suppressions=tests/valgrind.supp
+test-valgrind:
+	$(MAKE) test ONLY=Concurrency EMULATOR='$(VALGRIND)'
 
 coverage:
 	find build/coverage -name '*.gcda' -delete 2>/dev/null || true

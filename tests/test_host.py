@@ -25,9 +25,8 @@ SMALL_JOBS = [
     ("crash-etm", "SELECT from_symbol, to_symbol, count FROM etm_edge", {}),
     ("before-spe", f"SELECT {PLACE}, data_symbol FROM spe_record", {}),
     ("before-spe", "SELECT symbol, count(*), sum(total_latency) FROM spe_record GROUP BY 1", {}),
-    ("crash-etm", "SELECT l.elf_address, f.symbol, f.source_line, status FROM binary JOIN line l USING "
-     "(binary), "
-                  "inline_frame(l.binary, l.elf_address) f", {}),
+    ("crash-etm", "SELECT l.elf_address, f.symbol, f.source_line, status FROM binary "
+                  "JOIN line l USING (binary), inline_frame(l.binary, l.elf_address) f", {}),
 ]
 LARGER_JOBS = [
     ("etm", BRANCHES, {}),
@@ -78,7 +77,10 @@ class Faults(HostCase):
         self.play("reads", [job], threads=1)
 
     def test_allocations_in_workers(self):
-        self.play("allocations", [("twins-spe", f"SELECT {PLACE} FROM spe_record", {})], threads=3)
+        self.play("allocations", [("twins-spe", f"SELECT {PLACE} FROM spe_record", {}),
+                                  ("twins-spe", "SELECT source_line, count(*) FROM spe_record GROUP BY 1", {}),
+                                  ("sharing-etm", "SELECT symbol, sum(count) FROM etm_block GROUP BY 1", {})],
+                  threads=3)
 
     def test_reads(self):
         self.play("reads", SMALL_JOBS, threads=2)

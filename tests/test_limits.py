@@ -55,6 +55,24 @@ class Limits(support.TestCase):
         path = crowded.write(self.scratch() / "perf.data", 100_000)
         self.assertEqual(self.run_capped(path, crowded.SUMMARY), [(100_000, 10_000, 256, 100_000, 100_000)])
 
+    def test_running_out_of_memory_at_any_point_is_an_error(self):
+        if len(support.SHELL) > 1:
+            self.skipTest("sanitizers and qemu do not run under a memory cap")
+        opening = support.open_sql(support.RECORDINGS / "etm.data", symfs=support.SYSROOT, decoder="opencsd")
+        for sql, caps in (("SELECT source_line, count(*) FROM etm_range GROUP BY 1", range(600, 14_000, 64)),
+                          ("SELECT count(f.symbol) FROM etm_block b, inline_frame(b.binary, b.elf_address) f",
+                           range(600, 14_000, 160)),
+                          ("SELECT disassembly FROM etm_instruction LIMIT 9", range(2000, 400_000, 9000))):
+            expected, statuses = support.shell(f"{opening}\n{sql};").stdout, set()
+            for kilobytes in caps:
+                done = support.shell(f".system prlimit --pid $PPID --data={kilobytes << 10}\n{opening}\n{sql};")
+                statuses.add(done.returncode)
+                if done.returncode:
+                    self.assertRegex(done.stderr, "out of memory|cannot start a thread", kilobytes)
+                else:
+                    self.assertEqual(done.stdout, expected, kilobytes)
+            self.assertEqual(statuses, {0, 1}, sql)
+
     def test_compression_bomb(self):
         recording, stream = PerfData(), zstd.Stream()
         recording.features[27] = bytes([0, 0, 0, 0, 1]).ljust(20, b"\0")  # HEADER_COMPRESSED: zstd

@@ -47,8 +47,7 @@ class UntrustedDatabase(support.TestCase):
 
     def test_no_table_that_reads_files_is_open_to_a_stored_view(self):
         names = [name for name, in support.results(
-            ["SELECT name FROM pragma_module_list WHERE name GLOB 'armtrace_*' AND name <> "
-             "'armtrace_schema'"])[0]]
+            ["SELECT name FROM pragma_module_list WHERE name GLOB 'armtrace_*' AND name <> 'armtrace_schema'"])[0]]
         self.assertGreater(len(names), 20)
         done = support.shell("PRAGMA trusted_schema=ON;\n" + "".join(
             f"CREATE VIEW v{name} AS SELECT * FROM {name}; SELECT * FROM v{name};\n" for name in names),
@@ -66,10 +65,26 @@ class UntrustedDatabase(support.TestCase):
         done = support.shell("CREATE VIRTUAL TABLE t USING spe_record;")
         self.assertIn("no such module", done.stderr)
 
+    def test_stored_tables_cannot_change_what_reports_and_exports_read(self):
+        modules = [name for name, in support.results(["SELECT name FROM pragma_module_list"])[0]]
+        decoys = "".join(f'CREATE TABLE "{name}"(decoy);\n' for name in modules)
+        needs = {"annotate": "('main')", "trace_diff": f"({quote(RECORDINGS / 'after-spe.data')})"}
+        reports = [path.stem for path in sorted((support.ROOT / "sql").glob("*.sql"))]
+        asked = [f"SELECT count(*) FROM temp.armtrace_{name}{needs.get(name, '')}" for name in reports]
+        asked += [f"SELECT length(armtrace_export('{name}', 'binary=faults'))"
+                  for name in ("llvm", "autofdo", "bolt", "lcov", "folded", "chrome")]
+        answered = set()
+        for kind in ("etm", "spe"):
+            script = open_sql(RECORDINGS / f"faults-{kind}.data", symfs=support.SYSROOT) + "".join(
+                f"\nSELECT {number}, ({sql});" for number, sql in enumerate(asked))
+            plain, shadowed = (support.shell(start + script, bail=False).stdout for start in ("", decoys))
+            self.assertEqual(shadowed, plain)
+            answered |= {int(line.split("|")[0]) for line in shadowed.splitlines()}
+        self.assertEqual([sql for number, sql in enumerate(asked) if number not in answered], [])
+
     def test_own_temporary_view_works(self):
-        self.assertEqual(support.results(["CREATE TEMP VIEW v AS SELECT DISTINCT binary FROM "
-                                          f"spe_record({TRACE})",
-                                          "SELECT * FROM v"])[1], [("/opt/before/lookup",)])
+        view = f"CREATE TEMP VIEW v AS SELECT DISTINCT binary FROM spe_record({TRACE})"
+        self.assertEqual(support.results([view, "SELECT * FROM v"])[1], [("/opt/before/lookup",)])
 
 
 class Lock(TestCase):

@@ -2,29 +2,38 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-static _Thread_local struct error pending;
+// Only a pointer, since thread-local variables come out of the loader's small reserve.
+static _Thread_local struct error *pending;
+static struct error out_of_memory = {ERROR_MEMORY, "out of memory"};
 
 int error_record(enum error_kind kind, const char *format, ...) {
     if (failed())
         return 0;
+    struct error *error = kind == ERROR_MEMORY ? NULL : malloc(sizeof *error);
+    pending = error ? error : &out_of_memory;
+    if (!error)
+        return 0;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(pending.message, sizeof pending.message, format, arguments);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    make_printable(pending.message);
-    pending.kind = kind;
+    make_printable(error->message);
+    error->kind = kind;
     return 0;
 }
 
 bool failed(void) {
-    return pending.kind != ERROR_NONE;
+    return pending != NULL;
 }
 
 void error_take(struct error *taken) {
     if (taken)
-        *taken = pending;
-    pending.kind = ERROR_NONE;
+        *taken = pending ? *pending : (struct error){ERROR_NONE, ""};
+    if (pending != &out_of_memory)
+        free(pending);
+    pending = NULL;
 }
 
 void make_printable(char *text) {

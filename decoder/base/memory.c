@@ -14,6 +14,13 @@ void *allocate(size_t count, size_t size) {
     return memory;
 }
 
+bool has_headroom(size_t bytes) {
+    void *volatile probe = malloc(bytes);
+    bool has_room = probe != NULL;
+    free(probe);
+    return has_room || fail_memory();
+}
+
 char *text_copy(const char *text) {
     return text_format("%s", text);
 }

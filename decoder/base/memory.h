@@ -20,6 +20,10 @@
 void *allocate(size_t count, size_t size);
 #define NEW(type) ((type *)allocate(1, sizeof(type)))
 
+// For libraries that end the process when an allocation fails: checks that the calling thread can have
+// `bytes` more, which its heap then has ready for them.
+bool has_headroom(size_t bytes);
+
 char *text_copy(const char *text);
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 

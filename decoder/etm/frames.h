@@ -3,8 +3,9 @@
 #pragma once
 
 #include "decoder/base/reader.h"
+#include "decoder/recording/recording.h"
 
-enum { FRAME_SIZE = 16, MAX_TRACE_ID = 0x6f, TRIGGER_ID = 0x7d, NO_TRACE_ID = 0xff };
+enum { MAX_TRACE_ID = 0x6f, TRIGGER_ID = 0x7d, NO_TRACE_ID = 0xff };
 
 // What a run of frames holds. Its first bytes may still belong to the ID in force before it.
 struct frame_summary {

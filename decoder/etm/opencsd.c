@@ -157,6 +157,9 @@ static struct opencsd *create(const struct trace_unit *unit, struct opencsd_clie
 }
 
 struct opencsd *opencsd_acquire(const struct trace_unit *unit, struct opencsd_client client) {
+    if (!has_headroom(4 * KIB))
+        return NULL;
+    opencsd_prepare_thread();
     lock_pool();
     struct opencsd **link = &pool.idle;
     while (*link && !fits(*link, unit, client.element != NULL))

@@ -6,6 +6,8 @@
 extern "C" {
 #endif
 
+// Has the loader allocate the thread's exception state now. Once memory is short, it would abort.
+void opencsd_prepare_thread(void);
 // Runs `work`; false if a C++ exception ended it. OpenCSD's C API lets them through, and C cannot catch them.
 bool opencsd_guard(void (*work)(void *context), void *context);
 

@@ -11,6 +11,8 @@
 #define MOMENT_LAST INT64_MAX
 
 enum { UNKNOWN_ID = -1, MAX_CPUS = 8192, MAX_BUILD_ID = 20 };
+// Of the CoreSight frames that hold formatted trace.
+enum { FRAME_SIZE = 16 };
 
 enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
 enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };

@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-enum { FRAME_SIZE = 16, MAX_BUFFERS = 1024 };
+enum { MAX_BUFFERS = 1024 };
 #define FULL_SYNC 0x7fffffffu
 #define HALF_SYNC 0x7fffu
 

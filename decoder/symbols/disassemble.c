@@ -5,6 +5,10 @@
 #include <stdio.h>
 
 enum { NEWEST_LLVM = 30, OLDEST_LLVM = 14 };
+// LLVM aborts when memory runs out. The library itself takes half of the first.
+#define ROOM_TO_LOAD (256 * MIB)
+#define ROOM_FOR_CONTEXT (4 * MIB)
+#define ROOM_TO_PRINT (32 * KIB)
 
 static const struct {
     const char *name, *target, *triple, *features;
@@ -51,6 +55,8 @@ __attribute__((constructor)) static void keep_lock_usable_after_fork(void) {
 }
 
 static bool load_library(void) {
+    if (!has_headroom(ROOM_TO_LOAD))
+        return false;
     const char *chosen = getenv("ARMTRACE_LLVM");
     for (int version = NEWEST_LLVM; !chosen && !llvm.library && version >= OLDEST_LLVM; version--) {
         char debian[32], upstream[32], plain[32];
@@ -83,7 +89,8 @@ static const char *look_up_nothing(void *context, uint64_t value, uint64_t *type
 
 static void *context_for(enum isa isa) {
     static const char *const parts[] = {"TargetInfo", "TargetMC", "Disassembler"};
-    if (llvm.contexts[isa] || !((llvm.create && llvm.print) || load_library()))
+    if (llvm.contexts[isa] || !((llvm.create && llvm.print) || load_library()) ||
+        !has_headroom(ROOM_FOR_CONTEXT))
         return llvm.contexts[isa];
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char name[64];
@@ -115,7 +122,8 @@ bool disassemble(enum isa isa, const uint8_t *bytes, size_t size, uint64_t addre
                  char text[DISASSEMBLY_SIZE]) {
     lock_llvm();
     void *context = context_for(isa);
-    bool ok = context && llvm.print(context, bytes, size, address, text, DISASSEMBLY_SIZE) > 0;
+    bool ok = context && has_headroom(ROOM_TO_PRINT) &&
+              llvm.print(context, bytes, size, address, text, DISASSEMBLY_SIZE) > 0;
     // After an IT instruction the context would put conditions on whatever it is shown next.
     for (int i = 0; ok && isa == ISA_T32 && i < 4; i++)
         llvm.print(context, (const uint8_t[]){0x00, 0xbf}, 2, 0, (char[DISASSEMBLY_SIZE]){0},

@@ -14,8 +14,15 @@ __attribute__((noreturn)) static void leave_libdw(void) {
     longjmp(*out_of_memory, 1);
 }
 
+bool dwarf_has_headroom(void) {
+    return has_headroom(256 * KIB);
+}
+
 bool with_dwarf(struct line_index *index, bool (*work)(struct line_index *index, struct unit *unit),
                 struct unit *unit) {
+    if (!dwarf_has_headroom())
+        return false;
+    dwarf_errno(); // as for libelf, in elf_file_open
     jmp_buf here;
     out_of_memory = &here;
     errno = 0;
@@ -99,7 +106,7 @@ static Dwarf *begin(const struct binary *binary, struct elf_file *opened, const 
         return NULL;
     if (binary->image.summary.relocatable)
         relocate_module(binary, opened->elf);
-    Dwarf *dwarf = dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_has_headroom() ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         dwarf_new_oom_handler(dwarf, leave_libdw);
     elf_cntl(opened->elf, ELF_C_FDDONE);
@@ -158,6 +165,8 @@ static bool list_units(struct line_index *index, struct unit *unused) {
     for (Dwarf_Off at = 0; dwarf_nextcu(index->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0;
          at = next) {
         struct unit unit = {0};
+        if (!dwarf_has_headroom())
+            return false;
         if (dwarf_offdie(index->dwarf, at + header_size, &unit.die) &&
             !(keep_going() &&
               add_die_ranges(index, &unit.die, (uint32_t)index->units.count, &index->pending_ranges) &&

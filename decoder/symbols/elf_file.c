@@ -13,6 +13,9 @@ bool elf_file_open(struct elf_file *opened, const struct file *file) {
     static pthread_once_t initialised = PTHREAD_ONCE_INIT;
     pthread_once(&initialised, initialise_libelf);
     *opened = (struct elf_file){.descriptor = file_descriptor(file)};
+    if (!has_headroom(4 * KIB))
+        return false;
+    elf_errno(); // has the loader allocate libelf's thread-local variable now, and not once memory is short
     errno = 0;
     if (opened->descriptor >= 0)
         opened->elf = elf_begin(opened->descriptor, ELF_C_READ, NULL);

@@ -37,7 +37,7 @@ static struct scope *add_scope(struct scope_walk *walk, Dwarf_Die *die, struct s
         index->pending_ranges.count == ranges_before)
         return caller;
     struct scope *scope = ARENA_NEW(&index->arena, struct scope);
-    if (!scope || !vector_push(&walk->unit->scopes, scope))
+    if (!scope || !vector_push(&walk->unit->scopes, scope) || !dwarf_has_headroom())
         return NULL;
     scope->mangled_name = mangled_name_of(die);
     if (caller && walk->files && dwarf_hasattr(die, DW_AT_call_file))
@@ -69,6 +69,7 @@ bool unit_load_scopes(struct line_index *index, struct unit *unit) {
     if (dwarf_getsrcfiles(&unit->die, &walk.files, &file_count) != 0)
         walk.files = NULL;
     index->pending_ranges.count = 0;
-    walk_children(&walk, &unit->die, NULL, 0);
+    if (dwarf_has_headroom())
+        walk_children(&walk, &unit->die, NULL, 0);
     return !failed() && intervals_build(&unit->scope_ranges, &index->pending_ranges);
 }

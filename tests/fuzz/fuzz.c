@@ -1,5 +1,7 @@
 // libFuzzer targets, chosen by ARMTRACE_FUZZ. Each turns its input into files or SQL and goes through the
 // extension, so a finding is one that a user could meet. seeds.py makes their first inputs.
+#include "decoder/base/map.h"
+
 #include <sqlite3.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -116,12 +118,36 @@ static void fuzz_follower(const uint8_t *data, size_t size) {
     read_everything(path, "decoder=opencsd");
 }
 
-static void fuzz_index(const uint8_t *data, size_t size) {
+static void read_through_index(void) {
     char option[256];
-    write_file("index", data, size);
     snprintf(option, sizeof option, "index=%s", place("index"));
-    if (open_trace("fixtures/recordings/shapes-etm.data", option) == SQLITE_OK)
-        run("SELECT * FROM etm_branch");
+    if (open_trace("fixtures/recordings/sharing-etm.data", option) != SQLITE_OK)
+        return;
+    run("SELECT * FROM trace_block");
+    run("SELECT id, from_pc, to_pc, kind, time_ns FROM etm_branch");
+    run("SELECT * FROM diagnostic");
+    run("SELECT armtrace_close()");
+}
+
+// The input is XORed into a real index, since no other gets past the fingerprint. Its first byte says whether
+// to mend the checksum, and whether to cut the file short.
+static void fuzz_index(const uint8_t *data, size_t size) {
+    static uint8_t real[8192];
+    static size_t real_size;
+    if (!real_size) {
+        read_through_index();
+        FILE *file = fopen(place("index"), "rb");
+        if (!file || (real_size = fread(real, 1, sizeof real, file)) <= 8 || fclose(file) != 0)
+            abort();
+    }
+    uint8_t index[sizeof real];
+    for (size_t i = 0; i < real_size; i++)
+        index[i] = real[i] ^ (i + 1 < size ? data[i + 1] : 0);
+    uint64_t checksum = hash_bytes(0, index, real_size - sizeof checksum);
+    if (size && data[0] & 1)
+        memcpy(index + real_size - sizeof checksum, &checksum, sizeof checksum);
+    write_file("index", index, size && data[0] & 2 ? MIN(size - 1, real_size) : real_size);
+    read_through_index();
 }
 
 // index= would write wherever the input says.

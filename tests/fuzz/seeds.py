@@ -68,7 +68,7 @@ def main(folder):
     framed = frames.format_frames([(0x10, TRACES[0])])
     layouts = [("source_data", TRACES[0]), ("coresight", framed), ("dstream_coresight", frames.FSYNC + framed)]
     seeds = {
-        "container": [], "simpleperf": [], "index": [b"armtrace index\n\0" + bytes(254)],
+        "container": [], "simpleperf": [], "index": [bytes([mode]) + bytes(600) for mode in range(4)],
         "spe": [(RECORDINGS / "faults-spe.data").read_bytes()[3000:4000]],
         "snapshot": [b"\n=====\n".join(snapshot_files(UNITS[0], *layout).values()) for layout in layouts],
         "follower": [bytes([unit]) + trace for unit in range(len(UNITS)) for trace in TRACES],

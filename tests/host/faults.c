@@ -24,6 +24,7 @@
 ALLOCATOR(malloc);
 ALLOCATOR(calloc);
 ALLOCATOR(realloc);
+ALLOCATOR(free);
 SANITIZED(pthread_create);
 
 enum fault { ALLOCATION, READ, THREAD_START, FAULT_COUNT };
@@ -38,43 +39,61 @@ EARLY static bool is_due(enum fault fault) {
     return true;
 }
 
-// Two libraries end the process when they get no memory, which no caller can prevent, so they are spared:
-// libdw for its hash tables, and the dynamic loader for a new thread's thread-local variables.
-// Under a sanitizer so is libc, on which its runtime depends; libdw also leaks when libc's tsearch fails.
+// libdw and the dynamic loader end the process when they get no memory, so armtrace first allocates and frees
+// some headroom. As in a real heap, they cannot fail while that lasts; without it they can.
+// Under a sanitizer libc never fails, since the sanitizer's runtime depends on it.
+enum { LIBDW, LOADER, LIBC, LIBRARY_COUNT };
 static struct {
     const char *name;
     uintptr_t start, size;
-} spared[] = {{.name = "/libdw"}, {.name = "/ld-linux"}, {.name = "/libc.so"}};
-#define SPARED_COUNT (sanitized_malloc ? 3 : 2)
+} libraries[] = {[LIBDW].name = "/libdw", [LOADER].name = "/ld-linux", [LIBC].name = "/libc.so"};
+static _Thread_local struct {
+    void *latest;
+    size_t latest_size, headroom;
+} heap;
 
-static int locate_spared(struct dl_phdr_info *library, size_t size, void *unused) {
+static int locate_libraries(struct dl_phdr_info *library, size_t size, void *unused) {
     (void)size, (void)unused;
-    for (int which = 0; which < SPARED_COUNT; which++)
-        for (int i = 0; strstr(library->dlpi_name, spared[which].name) && i < library->dlpi_phnum; i++)
+    for (int which = 0; which < LIBRARY_COUNT; which++)
+        for (int i = 0; strstr(library->dlpi_name, libraries[which].name) && i < library->dlpi_phnum; i++)
             if (library->dlpi_phdr[i].p_flags & PF_X) {
-                spared[which].start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
-                spared[which].size = library->dlpi_phdr[i].p_memsz;
+                libraries[which].start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
+                libraries[which].size = library->dlpi_phdr[i].p_memsz;
             }
     return 0;
 }
 
-EARLY static bool is_refused(const void *caller) {
-    for (int which = 0; which < SPARED_COUNT; which++)
-        if ((uintptr_t)caller - spared[which].start < spared[which].size)
-            return false;
+EARLY static bool is_in(int library, const void *caller) {
+    return (uintptr_t)caller - libraries[library].start < libraries[library].size;
+}
+
+EARLY static bool is_refused(const void *caller, size_t size) {
+    bool fits = size <= heap.headroom;
+    heap.headroom = fits ? heap.headroom - size : 0;
+    heap.latest = NULL;
+    if ((fits && (is_in(LIBDW, caller) || is_in(LOADER, caller))) ||
+        (sanitized_malloc && is_in(LIBC, caller)))
+        return false;
     return is_due(ALLOCATION);
 }
 
 INTERPOSED void *malloc(size_t size) {
-    return is_refused(__builtin_return_address(0)) ? NULL : NEXT(malloc)(size);
+    heap.latest_size = size;
+    return heap.latest = is_refused(__builtin_return_address(0), size) ? NULL : NEXT(malloc)(size);
 }
 
 INTERPOSED void *calloc(size_t count, size_t size) {
-    return is_refused(__builtin_return_address(0)) ? NULL : NEXT(calloc)(count, size);
+    return is_refused(__builtin_return_address(0), count * size) ? NULL : NEXT(calloc)(count, size);
 }
 
 INTERPOSED void *realloc(void *block, size_t size) {
-    return is_refused(__builtin_return_address(0)) ? NULL : NEXT(realloc)(block, size);
+    return is_refused(__builtin_return_address(0), size) ? NULL : NEXT(realloc)(block, size);
+}
+
+INTERPOSED void free(void *block) {
+    if (block && block == heap.latest && heap.latest_size > heap.headroom)
+        heap.headroom = heap.latest_size;
+    NEXT(free)(block);
 }
 
 INTERPOSED ssize_t pread(int descriptor, void *buffer, size_t size, off_t offset) {
@@ -135,7 +154,7 @@ static void fail_in_turn(const struct job *job, struct outcome expected, enum fa
 }
 
 void fail_allocations(const struct job *job, struct outcome expected) {
-    dl_iterate_phdr(locate_spared, NULL);
+    dl_iterate_phdr(locate_libraries, NULL);
     fail_in_turn(job, expected, ALLOCATION);
 }
 
