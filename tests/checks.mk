@@ -31,10 +31,12 @@ test-asan test-tsan: test-%:
 		$(MAKE) test BUILD=build/$* EMULATOR='setarch -R' WITHOUT='test_packages $(TOO_SLOW)' \
 		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 
-VALGRIND := valgrind -q --error-exitcode=3 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
-	--errors-for-leak-kinds=definite --suppressions=tests/valgrind.supp
+# A forked child abandons what the workers that it lacks were holding, so leaks are not looked for there.
+VALGRIND := valgrind -q --error-exitcode=3 --fair-sched=yes --suppressions=tests/valgrind.supp
+LEAK_CHECK := --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite
 test-valgrind:
-	$(MAKE) test ONLY=Concurrency EMULATOR='$(VALGRIND)'
+	$(MAKE) test ONLY=Concurrency WITHOUT=test_fork EMULATOR='$(VALGRIND) $(LEAK_CHECK)'
+	$(MAKE) test ONLY=Concurrency.test_fork EMULATOR='$(VALGRIND)'
 
 coverage:
 	find build/coverage -name '*.gcda' -delete 2>/dev/null || true
