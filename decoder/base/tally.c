@@ -1,4 +1,5 @@
-// Each worker adds up equal tuples in a hash table of its own, and sorts it into a run when it is full.
+// Each worker adds up equal tuples in a hash table of its own, and sorts it into a run when it is full. A
+// table grows only while its older tuples still recur; otherwise it stays small enough for the core's cache.
 #include "decoder/base/map.h"
 #include "decoder/base/pipeline.h"
 #include "decoder/base/tuples.h"
@@ -8,9 +9,9 @@
 // A run sorts in a few hundredths of a second, which keeps interrupts prompt.
 enum {
     MAX_RUN = 1 << 19,
+    CACHED_RUN = 1 << 14,
     MIN_RUN = 1 << 10,
     SORT_BYTES_PER_TUPLE = 64,
-    MAX_OPEN_RUNS = 128,
     GROUP_SIZE = 64
 };
 
@@ -19,11 +20,13 @@ struct slot {
 };
 
 struct table {
-    word_vector words;
-    size_t count;
+    word_vector words, scratch;
+    size_t count, limit;
     struct slot *slots;
     size_t slot_count;
-    size_t added;       // since the last run
+    size_t added;    // since the last run
+    size_t old_hits; // on the first quarter of the tuples, since the table was half full
+    size_t run_count;
     bool skips_hashing; // the last run was nearly all distinct
     uint8_t own_cache_line[64];
 };
@@ -46,6 +49,8 @@ struct tally *tally_new(struct tuple_layout layout, unsigned threads, struct bud
     size_t width = tuple_width(&layout),
            share = budget->limit / 4 / threads / (2 * width * sizeof(uint64_t) + SORT_BYTES_PER_TUPLE);
     *tally = (struct tally){layout, budget, width, MAX(MIN(share, MAX_RUN), MIN_RUN), .threads = threads};
+    for (unsigned i = 0; i < threads; i++)
+        tally->tables[i].limit = MIN(CACHED_RUN, tally->run_size);
     return tally;
 }
 
@@ -59,6 +64,7 @@ void tally_free(struct tally *tally) {
         return;
     for (unsigned i = 0; i < tally->threads; i++) {
         vector_free(&tally->tables[i].words);
+        vector_free(&tally->tables[i].scratch);
         free(tally->tables[i].slots);
     }
     free_runs(tally->runs.items, tally->runs.count);
@@ -72,9 +78,9 @@ static int compare_longer_first(const void *left, const void *right) {
 
 // Each spilled run holds a descriptor, so when there are many the shorter half is merged.
 static bool keep_run(struct tally *tally, struct tuple_store *run) {
-    struct tuple_store shortest[MAX_OPEN_RUNS / 2];
+    struct tuple_store shortest[MAX_MERGED_RUNS / 2];
     pthread_mutex_lock(&tally->lock);
-    bool ok = vector_push(&tally->runs, *run), is_crowded = ok && tally->runs.count >= MAX_OPEN_RUNS;
+    bool ok = vector_push(&tally->runs, *run), is_crowded = ok && tally->runs.count >= MAX_MERGED_RUNS;
     if (is_crowded) {
         vector_sort(&tally->runs, compare_longer_first);
         memcpy(shortest, tally->runs.items + (tally->runs.count -= COUNT_OF(shortest)), sizeof shortest);
@@ -83,9 +89,13 @@ static bool keep_run(struct tally *tally, struct tuple_store *run) {
     if (!is_crowded)
         return ok;
     *run = (struct tuple_store){.layout = tally->layout, .budget = tally->budget};
-    ok = tuple_merge(shortest, COUNT_OF(shortest), run);
+    ok = tuple_merge(shortest, COUNT_OF(shortest), 1, run);
     free_runs(shortest, COUNT_OF(shortest));
     return ok && keep_run(tally, run);
+}
+
+static bool take_sorted(void *run, const uint64_t *tuples, size_t count) {
+    return tuple_store_append(run, tuples, count);
 }
 
 static bool write_run(void *context, size_t worker) {
@@ -94,10 +104,13 @@ static bool write_run(void *context, size_t worker) {
     struct tuple_store run = {.layout = tally->layout, .budget = tally->budget};
     if (table->count == 0)
         return true;
-    bool ok = tuple_sort(table->words.items, table->count, &run);
+    bool ok = tuple_sort(&tally->layout, table->words.items, table->count, &table->scratch,
+                         (struct tuple_sink){take_sorted, &run}) &&
+              tuple_store_finish(&run);
     table->skips_hashing = run.count > table->added / 4 * 3;
-    table->count = table->words.count = table->added = 0;
-    if (!table->skips_hashing && !tally->is_finishing)
+    table->count = table->words.count = table->added = table->old_hits = 0;
+    table->run_count++;
+    if (table->slots && !table->skips_hashing && !tally->is_finishing)
         memset(table->slots, 0, table->slot_count * sizeof *table->slots);
     if (ok && keep_run(tally, &run))
         return true;
@@ -108,6 +121,7 @@ static bool write_run(void *context, size_t worker) {
 // The products do not wait for each other.
 __attribute__((always_inline)) static inline uint32_t hash_of(const uint64_t *tuple, size_t keys) {
     uint64_t hash = tuple[0];
+#pragma GCC unroll 8
     for (size_t i = 1; i <= keys; i++)
         hash += (tuple[i] ^ tuple[i] >> 32) * (0x9e3779b97f4a7c15 + i * 0x4a39b70d2c1b3c6e);
     return (uint32_t)((hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32);
@@ -142,32 +156,37 @@ __attribute__((always_inline)) static inline void add_hashed(const struct tally 
     struct slot *slots = table->slots;
     uint64_t *words = table->words.items;
     uint32_t hashes[GROUP_SIZE], held = (uint32_t)table->count;
+    const size_t old = held > table->limit / 2 ? table->limit / 4 : 0;
+    size_t old_hits = 0;
     for (size_t i = 0; i < count; i++) {
         hashes[i] = hash_of(tuples + i * width, keys);
         __builtin_prefetch(&slots[hashes[i] & mask]);
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; held > CACHED_RUN && i < count; i++)
         __builtin_prefetch(words +
                            (slots[hashes[i] & mask].number - (slots[hashes[i] & mask].number > 0)) * width);
     for (size_t i = 0; i < count; i++) {
         const uint64_t *tuple = tuples + i * width;
         for (size_t index = hashes[i] & mask;; index = (index + 1) & mask) {
             if (!slots[index].number) {
-                memcpy(words + held * width, tuple, width * sizeof *tuple);
+                tuple_copy(words + held * width, tuple, width);
                 slots[index] = (struct slot){hashes[i], ++held};
                 break;
             }
             uint64_t *known = words + (slots[index].number - 1) * width,
                      difference = slots[index].hash ^ hashes[i];
+#pragma GCC unroll 8
             for (size_t key = 0; key <= keys; key++)
                 difference |= known[key] ^ tuple[key];
             if (!difference) {
                 tuple_absorb(&layout, known, tuple);
+                old_hits += slots[index].number <= old;
                 break;
             }
         }
     }
     table->count = held;
+    table->old_hits += old_hits;
 }
 
 static bool add_group(struct tally *tally, struct table *table, const uint64_t *tuples, size_t count) {
@@ -182,6 +201,7 @@ static bool add_group(struct tally *tally, struct table *table, const uint64_t *
     case 3: add_hashed(tally, table, tuples, count, 3); break;
     case 4: add_hashed(tally, table, tuples, count, 4); break;
     case 5: add_hashed(tally, table, tuples, count, 5); break;
+    case 6: add_hashed(tally, table, tuples, count, 6); break;
     case SIZE_MAX:
         memcpy(table->words.items + table->words.count, tuples, count * tally->width * sizeof *tuples);
         table->count += count;
@@ -193,11 +213,23 @@ static bool add_group(struct tally *tally, struct table *table, const uint64_t *
     return true;
 }
 
+// Tables also grow as runs pile up, so that there are not too many to merge.
+static bool make_room(struct tally *tally, unsigned worker) {
+    struct table *table = &tally->tables[worker];
+    bool recurs = table->old_hits > table->limit / 16,
+         has_many_runs = table->run_count * tally->threads * CACHED_RUN > 32 * table->limit;
+    if (table->limit == tally->run_size || !(recurs || has_many_runs))
+        return write_run(tally, worker);
+    table->limit = MIN(2 * table->limit, tally->run_size);
+    table->old_hits = 0;
+    return true;
+}
+
 bool tally_add(struct tally *tally, unsigned worker, const uint64_t *tuples, size_t count) {
     struct table *table = &tally->tables[worker];
     for (size_t done = 0; done < count; done += GROUP_SIZE)
         if (!add_group(tally, table, tuples + done * tally->width, MIN(count - done, GROUP_SIZE)) ||
-            (table->count + GROUP_SIZE > tally->run_size && !write_run(tally, worker)))
+            (table->count + GROUP_SIZE > table->limit && !make_room(tally, worker)))
             return false;
     return true;
 }
@@ -211,7 +243,7 @@ bool tally_finish(struct tally *tally, struct tuple_store *store) {
     if (!run_in_parallel(tally->threads, largest > MIN_RUN ? tally->threads : 1, write_run, tally))
         return false;
     if (tally->runs.count != 1)
-        return tuple_merge(tally->runs.items, tally->runs.count, store);
+        return tuple_merge(tally->runs.items, tally->runs.count, tally->threads, store);
     *store = tally->runs.items[--tally->runs.count];
     return true;
 }

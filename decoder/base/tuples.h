@@ -36,8 +36,16 @@ static inline int tuple_compare(const struct tuple_layout *layout, size_t first,
                                 const uint64_t *a, const uint64_t *b) {
     int order = 0;
     for (size_t key = first; key < end && order == 0; key++)
-        order = tuple_compare_key(layout, key, a, b);
+        if (a[1 + key] != b[1 + key] || a[0] != b[0])
+            order = tuple_compare_key(layout, key, a, b);
     return order;
+}
+
+// Tuples are too short for a call to memcpy to pay.
+static inline void tuple_copy(uint64_t *to, const uint64_t *from, size_t width) {
+    for (size_t i = 0; i + 2 < width; i += 2)
+        memcpy(to + i, from + i, 2 * sizeof *to);
+    memcpy(to + width - 2, from + width - 2, 2 * sizeof *to);
 }
 
 static inline void tuple_absorb(const struct tuple_layout *layout, uint64_t *into, const uint64_t *tuple) {
@@ -51,27 +59,47 @@ static inline void tuple_absorb(const struct tuple_layout *layout, uint64_t *int
 
 typedef VECTOR(uint64_t) word_vector;
 
-// Tuples in memory while the budget lasts, and in a temporary file after that.
+// tuple_pack.c: a block of tuples in few bytes, from which any can be read on its own.
+enum { PACK_SLACK = 8 }; // bytes after a block that are written or read, and ignored
+size_t tuples_packed_bound(size_t width, size_t count);
+// Returns the block's size.
+size_t tuples_pack(const uint64_t *tuples, size_t width, size_t count, uint8_t *block);
+// Tuples `first` to `end` of a block of `count`.
+void tuples_unpack(const uint8_t *block, size_t width, size_t count, size_t first, size_t end,
+                   uint64_t *tuples);
+
+// A few tuples are kept as they are. More are packed: in memory while the budget lasts, and in a temporary
+// file after that.
 struct tuple_store {
     struct tuple_layout layout;
     struct budget *budget;
     size_t count, charged;
-    word_vector words; // with a file, those not yet written
+    word_vector plain;  // those not packed
+    byte_vector packed; // with a file, the blocks not yet written
+    VECTOR(uint64_t) block_ends;
     struct file *file;
 };
 
-// tuple_store.c
-bool tuple_store_append(struct tuple_store *store, const uint64_t *tuple);
+// tuple_store.c. A store is finished before it is read.
+bool tuple_store_append(struct tuple_store *store, const uint64_t *tuples, size_t count);
 bool tuple_store_finish(struct tuple_store *store);
-// `count` tuples, in place or read into `buffer`; NULL on failure.
+bool tuple_store_copy(const struct tuple_store *store, size_t first, size_t count, uint64_t *tuples);
+// `count` tuples, in place or copied to `buffer`; NULL on failure.
 const uint64_t *tuple_store_read(const struct tuple_store *store, size_t first, size_t count,
                                  word_vector *buffer);
 void tuple_store_free(struct tuple_store *store);
 
-// tuple_sort.c: appends the tuples to `sorted` in order, with equal ones merged.
-bool tuple_sort(const uint64_t *tuples, size_t count, struct tuple_store *sorted);
-// tuple_merge.c: likewise, from sorted stores.
-bool tuple_merge(const struct tuple_store *runs, size_t count, struct tuple_store *merged);
+struct tuple_sink {
+    bool (*take)(void *context, const uint64_t *tuples, size_t count);
+    void *context;
+};
+
+// tuple_sort.c: gives the tuples to `sink` in order, with equal ones merged. `scratch` is for reuse.
+bool tuple_sort(const struct tuple_layout *layout, const uint64_t *tuples, size_t count, word_vector *scratch,
+                struct tuple_sink sink);
+// tuple_merge.c: fills and finishes `merged` from stores that are sorted and distinct.
+enum { MAX_MERGED_RUNS = 128 };
+bool tuple_merge(const struct tuple_store *runs, size_t count, unsigned threads, struct tuple_store *merged);
 
 // tally.c: collects tuples from several threads into one sorted store of distinct tuples.
 struct tally *tally_new(struct tuple_layout layout, unsigned threads, struct budget *budget);

@@ -8,45 +8,46 @@ static bool note(struct spe_batch *batch, enum note_kind kind, const uint8_t *at
     return notes_add(&batch->batch.notes, (struct note){kind, batch->fragment->cpu, offset, 1, NULL});
 }
 
-// Always inlined: given a constant header, the switch folds away.
-__attribute__((always_inline)) static inline bool apply(struct spe_record *record, struct spe_packet packet) {
+// Always inlined: given a constant header, the switch folds away and `present` stays in a register.
+__attribute__((always_inline)) static inline bool apply(struct spe_record *record, uint32_t *present,
+                                                        struct spe_packet packet) {
     switch (packet.type) {
     case SPE_ADDRESS:
         if (packet.index >= ADDRESS_COUNT)
             return false;
         record->addresses[packet.index] = packet.value;
-        record->present |= (uint32_t)HAS_ADDRESS << packet.index;
+        *present |= (uint32_t)HAS_ADDRESS << packet.index;
         return true;
     case SPE_COUNTER:
         if (packet.index > COUNTER_TRANSLATION && packet.index != ALTERNATE_ISSUE_INDEX)
             return false;
         packet.index = MIN(packet.index, COUNTER_ALTERNATE_ISSUE);
         record->counters[packet.index] = (uint16_t)packet.value;
-        record->present |= (uint32_t)HAS_COUNTER << packet.index;
+        *present |= (uint32_t)HAS_COUNTER << packet.index;
         return true;
     case SPE_CONTEXT:
         if (packet.index > 1)
             return false;
         record->contexts[packet.index] = (uint32_t)packet.value;
-        record->present &= ~(uint32_t)HAS_CONTEXT_EL2_LAST;
-        record->present |= packet.index ? HAS_CONTEXT << 1 | HAS_CONTEXT_EL2_LAST : HAS_CONTEXT;
+        *present &= ~(uint32_t)HAS_CONTEXT_EL2_LAST;
+        *present |= packet.index ? HAS_CONTEXT << 1 | HAS_CONTEXT_EL2_LAST : HAS_CONTEXT;
         return true;
     case SPE_OPERATION:
         record->operation_class = packet.index;
         record->subclass = (uint8_t)packet.value;
-        record->present |= HAS_OPERATION;
+        *present |= HAS_OPERATION;
         return true;
     case SPE_EVENTS:
         record->events = packet.value;
-        record->present |= HAS_EVENTS;
+        *present |= HAS_EVENTS;
         return true;
     case SPE_SOURCE:
         record->source = (uint16_t)packet.value;
-        record->present |= HAS_SOURCE;
+        *present |= HAS_SOURCE;
         return true;
     case SPE_TIMESTAMP:
         record->timestamp = packet.value;
-        record->present |= HAS_TIMESTAMP;
+        *present |= HAS_TIMESTAMP;
         return true;
     default: return packet.type != SPE_UNKNOWN;
     }
@@ -55,7 +56,7 @@ __attribute__((always_inline)) static inline bool apply(struct spe_record *recor
 __attribute__((noinline)) static size_t apply_rare(struct spe_batch *batch, struct spe_record *record,
                                                    const uint8_t *at) {
     struct spe_packet packet = spe_packet_at(at);
-    if (apply(record, packet))
+    if (apply(record, &record->present, packet))
         return packet.size;
     if (packet.type == SPE_ADDRESS || packet.type == SPE_COUNTER) {
         record->present |= HAS_EXTRAS;
@@ -66,35 +67,57 @@ __attribute__((noinline)) static size_t apply_rare(struct spe_batch *batch, stru
     return packet.size;
 }
 
-static size_t padding_at(const uint8_t *at) {
-    uint64_t word = load_u64(at);
-    return word ? (size_t)__builtin_ctzll(word) / 8 : 8;
+// Constant steps, so that the next header's address waits on no load.
+static inline const uint8_t *after_padding(const uint8_t *at, const uint8_t *end) {
+    while (at < end && !load_u64(at))
+        at += 8;
+    return at < end ? at + __builtin_ctzll(load_u64(at)) / 8 : at;
 }
 
-// A case per usual header gives each a constant length, so the next header's address waits on no load.
-#define USUAL(header)                                                                                        \
-    case header:                                                                                             \
-        apply(record, spe_short_packet(header, at + 1));                                                     \
+#define TAKE(header)                                                                                         \
+    if (*at == (header)) {                                                                                   \
+        apply(record, present, spe_short_packet(header, at + 1));                                            \
         at += 1 + spe_payload_size(header);                                                                  \
-        break
+    }
+// Its class is hard to predict, so one branch serves all four.
+#define TAKE_OPERATION()                                                                                     \
+    if ((*at & 0xfc) == 0x48) {                                                                              \
+        apply(record, present, (struct spe_packet){at[1], SPE_OPERATION, *at & 3, 2});                       \
+        at += 2;                                                                                             \
+    }
+
+// Tries the usual packets in their usual orders, which costs less than a dispatch on each. Any other order
+// only takes more calls. It stops in the zeros after the last byte.
+__attribute__((always_inline)) static inline const uint8_t *take_usual(struct spe_record *record,
+                                                                       uint32_t *present, const uint8_t *at) {
+    // clang-format off
+    TAKE(0xb0) TAKE(0x64) TAKE(0x65) TAKE_OPERATION() TAKE(0x52) TAKE(0x99) TAKE(0x98)
+    TAKE(0x52) TAKE(0x62) TAKE(0x42) TAKE_OPERATION()
+    TAKE(0xb1) TAKE(0xb4) TAKE(0xb2) TAKE(0x9a) TAKE(0xb3) TAKE(0x43) TAKE(0x53)
+        // clang-format on
+        return at;
+}
 
 // Returns the byte after the record, or NULL if the bytes end first.
 static const uint8_t *parse_record(struct spe_batch *batch, struct spe_record *record, const uint8_t *at,
                                    const uint8_t *end) {
-    while (at < end) {
-        switch (*at) {
-            // clang-format off
-        USUAL(0xb0); USUAL(0xb1); USUAL(0xb2); USUAL(0xb3); USUAL(0xb4); USUAL(0x98); USUAL(0x99); USUAL(0x9a);
-        USUAL(0x48); USUAL(0x49); USUAL(0x4a); USUAL(0x42); USUAL(0x52); USUAL(0x62); USUAL(0x43); USUAL(0x53);
-        USUAL(0x64); USUAL(0x65);
-            // clang-format on
-        case 0x00: at += padding_at(at); break;
-        case 0x01: return at + 1;
-        case 0x71: apply(record, spe_short_packet(0x71, at + 1)); return at + 9 <= end ? at + 9 : NULL;
-        default: at += apply_rare(batch, record, at);
+    for (uint32_t present = 0;;) {
+        const uint8_t *start = at;
+        at = after_padding(take_usual(record, &present, at), end);
+        record->present = present;
+        if (at >= end)
+            return NULL;
+        if (*at == 0x71) {
+            apply(record, &record->present, spe_short_packet(0x71, at + 1));
+            return at + 9 <= end ? at + 9 : NULL;
+        }
+        if (*at == 0x01)
+            return at + 1;
+        if (at == start) {
+            at += apply_rare(batch, record, at);
+            present = record->present;
         }
     }
-    return NULL;
 }
 
 static bool parse_records(struct spe_batch *batch) {
@@ -105,7 +128,6 @@ static bool parse_records(struct spe_batch *batch) {
     while (at < end && vector_reserve(&batch->records, 1)) {
         struct spe_record *record = &batch->records.items[batch->records.count];
         const uint8_t *start = at;
-        record->present = 0;
         at = parse_record(batch, record, at, end);
         if (!at)
             return !record->present || note(batch, NOTE_cut_packet, start);

@@ -10,10 +10,9 @@
 #define SMALL_RECORDING (4 * MIB)
 enum { PROBE_SIZE = 256 };
 
-static int64_t time_of(const struct recording *recording, const struct spe_record *record) {
-    return record->present & HAS_TIMESTAMP && record->timestamp
-               ? counter_to_ns(&recording->time_conversion, record->timestamp)
-               : MOMENT_FIRST;
+static int64_t time_of(const struct time_conversion *conversion, const struct spe_record *record) {
+    return record->present & HAS_TIMESTAMP && record->timestamp ? counter_to_ns(conversion, record->timestamp)
+                                                                : MOMENT_FIRST;
 }
 
 // MOMENT_FIRST if the piece's first record has no time; MOMENT_LAST if there is no record.
@@ -23,8 +22,9 @@ static int64_t first_time(const struct stream *stream, size_t piece) {
         batch_free(&batch->batch);
         batch = spe_read_piece(stream, piece, SIZE_MAX, WANT_RECORDS);
     }
-    int64_t time =
-        batch && batch->records.count ? time_of(stream->input->recording, batch->records.items) : MOMENT_LAST;
+    int64_t time = batch && batch->records.count
+                       ? time_of(&stream->input->recording->time_conversion, batch->records.items)
+                       : MOMENT_LAST;
     batch_free((struct batch *)batch);
     return time;
 }
@@ -63,7 +63,7 @@ static bool measure_piece(void *context, size_t piece) {
         return false;
     struct window span = {MOMENT_LAST, MOMENT_FIRST};
     FOR_EACH (record, &batch->records) {
-        int64_t time = time_of(batch->batch.stream->input->recording, record);
+        int64_t time = time_of(&batch->batch.stream->input->recording->time_conversion, record);
         if (time < span.until)
             survey->in_order = false;
         span = (struct window){MIN(span.since, time), MAX(span.until, time)};
@@ -149,9 +149,10 @@ static bool move_into_order(struct spe_batch *batch, struct window span) {
 
 bool spe_set_times(struct spe_batch *batch) {
     const struct stream *stream = batch->batch.stream;
+    const struct time_conversion conversion = stream->input->recording->time_conversion;
     if (has_clock(stream))
         FOR_EACH (record, &batch->records) {
-            record->time = time_of(stream->input->recording, record);
+            record->time = time_of(&conversion, record);
             record->present |= record->time != MOMENT_FIRST ? HAS_TIME : 0;
         }
     return !failed();

@@ -4,7 +4,12 @@
 #include "ext/engine/pieces.h"
 #include "ext/engine/scan.h"
 
-enum { FOLD_WINDOW = 1 << 17, TASKS_PER_THREAD = 16 };
+enum { FOLD_WINDOW = 1 << 17, TASKS_PER_THREAD = 4, PIECES_PER_TASK = 48 };
+
+struct task {
+    size_t count;
+    struct chosen_piece pieces[PIECES_PER_TASK];
+};
 
 struct workspace {
     word_vector tuples;
@@ -17,6 +22,7 @@ struct collection {
     struct pieces pieces;
     struct filter remaining;
     bool folds;
+    unsigned threads;
     struct workspace workspaces[MAX_THREADS];
 };
 
@@ -79,14 +85,20 @@ static bool add_folded(struct collection *collection, unsigned worker, struct pa
     return true;
 }
 
-static enum task_plan plan(void *context, void *task) {
-    return pieces_next(&((struct collection *)context)->pieces, task) ? TASK_TO_RUN : TASK_NONE_LEFT;
+// Neighbouring pieces have tuples in common, so a worker takes several. Fewer near the end, to finish
+// together.
+static enum task_plan plan(void *context, void *argument) {
+    struct collection *collection = context;
+    struct task *task = argument;
+    size_t share = (collection->pieces.total - collection->pieces.done) / 4 / collection->threads;
+    while (task->count <= MIN(share, PIECES_PER_TASK - 1) &&
+           pieces_next(&collection->pieces, &task->pieces[task->count]))
+        task->count++;
+    return task->count ? TASK_TO_RUN : TASK_NONE_LEFT;
 }
 
-static bool run(void *context, void *task, unsigned worker) {
-    struct collection *collection = context;
+static bool add_piece(struct collection *collection, unsigned worker, const struct chosen_piece *chosen) {
     const struct request *request = collection->pieces.request;
-    const struct chosen_piece *chosen = task;
     struct batch *batch = request->table->source->decode(chosen->stream, chosen->piece, request->wants);
     if (!batch)
         return false;
@@ -94,7 +106,15 @@ static bool run(void *context, void *task, unsigned worker) {
     bool ok =
         collection->folds ? add_folded(collection, worker, part) : add_part(collection, worker, part, NULL);
     batch_free(batch);
-    return ok;
+    return ok && keep_going();
+}
+
+static bool run(void *context, void *argument, unsigned worker) {
+    const struct task *task = argument;
+    for (size_t i = 0; i < task->count; i++)
+        if (!add_piece(context, worker, &task->pieces[i]))
+            return false;
+    return true;
 }
 
 static bool finish(struct collection *collection, struct tuple_store *store) {
@@ -118,10 +138,11 @@ bool collect_pieces(const struct request *request, const struct collector *colle
     for (size_t i = 0; i < collection.remaining.count; i++)
         collection.folds &=
             (request->table->columns[collection.remaining.tests[i].column].flags & FOLDABLE) != 0;
-    unsigned threads = (unsigned)MAX(MIN(request->trace->options.threads, collection.pieces.total), 1);
+    unsigned threads = collection.threads =
+        (unsigned)MAX(MIN(request->trace->options.threads, collection.pieces.total), 1);
     collection.tally = tally_new(collector->layout, threads, &request->trace->budget);
-    struct pipeline *pipeline = pipeline_new((struct job){&collection, sizeof(struct chosen_piece), threads,
-                                                          TASKS_PER_THREAD, true, plan, run, NULL});
+    struct pipeline *pipeline = pipeline_new(
+        (struct job){&collection, sizeof(struct task), threads, TASKS_PER_THREAD, true, plan, run, NULL});
     while (collection.tally && pipeline && pipeline_next(pipeline))
         continue;
     pipeline_free(pipeline);

@@ -1,5 +1,7 @@
 #include "ext/engine/join_index.h"
 
+#include "decoder/base/watch.h"
+
 // Wider rows of a large table are fetched from cached batches instead.
 enum { MOST_COLUMNS_BY_VALUE = 16 };
 
@@ -63,20 +65,25 @@ static void choose_keys(struct join_index *index, const struct filter *filter) {
         projection_add(&index->projection, index->reach_column, false);
 }
 
+// Without room for them, look-ups only take longer.
 static bool measure_reaches(struct join_index *index) {
-    const struct tuple_layout *layout = &index->store.layout;
-    if (index->reach_column < 0 || index->store.file)
+    const struct tuple_store *store = &index->store;
+    if (index->reach_column < 0 || !budget_take(store->budget, store->count * sizeof(int64_t)))
         return true;
-    if (!vector_reserve(&index->reaches, index->store.count))
-        return false;
-    const uint64_t *tuple = index->store.words.items;
-    for (size_t i = 0, width = tuple_width(layout); i < index->store.count; i++, tuple += width) {
+    index->charged = store->count * sizeof(int64_t);
+    uint64_t tuples[2][MAX_TUPLE_WIDTH];
+    for (size_t i = 0; i < store->count; i++) {
+        uint64_t *tuple = tuples[i % 2];
+        if (!tuple_store_copy(store, i, 1, tuple) || !keep_going())
+            return false;
         struct cell end = tuple_key(tuple, (size_t)index->projection.view.key_of[index->reach_column]);
-        bool continues = i > 0 && tuple_compare(layout, 0, index->equal_keys, tuple - width, tuple) == 0;
-        index->reaches.items[i] =
+        bool continues =
+            i > 0 && tuple_compare(&store->layout, 0, index->equal_keys, tuples[~i % 2], tuple) == 0;
+        int64_t reach =
             MAX(end.present ? end.value : INT64_MIN, continues ? index->reaches.items[i - 1] : INT64_MIN);
+        if (!vector_push(&index->reaches, reach))
+            return false;
     }
-    index->reaches.count = index->store.count;
     return true;
 }
 
@@ -120,6 +127,8 @@ struct join_index *join_index_build(const struct request *request, uint64_t used
 void join_index_free(struct join_index *index) {
     if (!index)
         return;
+    if (index->charged)
+        budget_return(index->store.budget, index->charged);
     tuple_store_free(&index->store);
     vector_free(&index->reaches);
     vector_free(&index->buffer);

@@ -12,6 +12,7 @@ struct join_index {
     // For "start <= x AND end > x": the greatest `reach_column` so far within each run of equal keys.
     int reach_column;
     VECTOR(int64_t) reaches;
+    size_t charged; // for those
     word_vector buffer;
 };
 

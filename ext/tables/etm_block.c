@@ -3,7 +3,8 @@
 
 enum { KEY_PROCESS, KEY_START, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS, KEY_KIND, KEY_COUNT };
 
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuple, size_t width) {
+static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
+                     size_t width) {
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct step *range = &FLOW->steps[rows[i]];
         const struct link *link = step_link(FLOW, range);

@@ -3,7 +3,8 @@
 
 enum { KEY_PROCESS, KEY_FROM, KEY_TO = KEY_FROM + 2, KEY_FLAGS = KEY_TO + 2, KEY_COUNT };
 
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuple, size_t width) {
+static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
+                     size_t width) {
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct step *branch = &FLOW->steps[rows[i]];
         set_process_key(tuple, KEY_PROCESS, &step_link(FLOW, branch)->from->who);

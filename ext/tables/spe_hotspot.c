@@ -41,7 +41,8 @@ SUMS
 static const struct counted_sum sums[] = {SUMS};
 #undef SUM
 
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *tuple, size_t width) {
+static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
+                     size_t width) {
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct spe_record *record = &SPE->records.items[rows[i]];
         set_process_key(tuple, KEY_PROCESS, &SPE->whos.items[record->who]);
