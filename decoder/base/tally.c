@@ -123,7 +123,7 @@ __attribute__((always_inline)) static inline uint32_t hash_of(const uint64_t *tu
     uint64_t hash = tuple[0];
 #pragma GCC unroll 8
     for (size_t i = 1; i <= keys; i++)
-        hash += (tuple[i] ^ tuple[i] >> 32) * (0x9e3779b97f4a7c15 + i * 0x4a39b70d2c1b3c6e);
+        hash += tuple[i] * (0x9e3779b97f4a7c15 + i * 0x4a39b70d2c1b3c6e);
     return (uint32_t)((hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32);
 }
 
@@ -148,11 +148,10 @@ static bool grow(struct table *table, size_t needed) {
 }
 
 // Hashes a group of tuples first, so that their cache misses overlap. There is room for all of them.
-__attribute__((always_inline)) static inline void add_hashed(const struct tally *tally, struct table *table,
-                                                             const uint64_t *tuples, size_t count,
-                                                             size_t keys) {
-    const size_t width = tally->width, mask = table->slot_count - 1;
-    const struct tuple_layout layout = {.keys = keys, .sums = tally->layout.sums};
+__attribute__((always_inline)) static inline void add_hashed(struct table *table, const uint64_t *tuples,
+                                                             size_t count, size_t keys, size_t sums) {
+    const struct tuple_layout layout = {.keys = keys, .sums = sums};
+    const size_t width = tuple_width(&layout), mask = table->slot_count - 1;
     struct slot *slots = table->slots;
     uint64_t *words = table->words.items;
     uint32_t hashes[GROUP_SIZE], held = (uint32_t)table->count;
@@ -194,19 +193,17 @@ static bool add_group(struct tally *tally, struct table *table, const uint64_t *
         (!table->skips_hashing && table->slot_count < 2 * (table->count + count) &&
          !grow(table, table->count + count)))
         return false;
-    // Constant key counts let the loops over keys unroll.
-    switch (table->skips_hashing ? SIZE_MAX : tally->layout.keys) {
-    case 1: add_hashed(tally, table, tuples, count, 1); break;
-    case 2: add_hashed(tally, table, tuples, count, 2); break;
-    case 3: add_hashed(tally, table, tuples, count, 3); break;
-    case 4: add_hashed(tally, table, tuples, count, 4); break;
-    case 5: add_hashed(tally, table, tuples, count, 5); break;
-    case 6: add_hashed(tally, table, tuples, count, 6); break;
+    // The usual layouts get loops of their own, with constant sizes.
+    switch (table->skips_hashing ? SIZE_MAX : tally->layout.sums ? 0 : tally->layout.keys) {
+    case 1: add_hashed(table, tuples, count, 1, 0); break;
+    case 2: add_hashed(table, tuples, count, 2, 0); break;
+    case 3: add_hashed(table, tuples, count, 3, 0); break;
+    case 5: add_hashed(table, tuples, count, 5, 0); break;
     case SIZE_MAX:
         memcpy(table->words.items + table->words.count, tuples, count * tally->width * sizeof *tuples);
         table->count += count;
         break;
-    default: add_hashed(tally, table, tuples, count, tally->layout.keys);
+    default: add_hashed(table, tuples, count, tally->layout.keys, tally->layout.sums);
     }
     table->words.count = table->count * tally->width;
     table->added += count;

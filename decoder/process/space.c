@@ -144,6 +144,25 @@ void space_free(struct space *space) {
     address_tree_free(space->tree);
 }
 
+static void narrow_at(struct window *window, int64_t moment, int64_t change) {
+    if (change <= moment)
+        window->since = MAX(window->since, change);
+    else
+        window->until = MIN(window->until, change - 1);
+}
+
+void space_narrow_to_steady(const struct space *space, int64_t moment, struct window *window) {
+    if (!space)
+        return;
+    const struct change *const *changes = space->changes.items;
+    size_t next = PARTITION_POINT(i, 0, space->changes.count, changes[i]->moment <= moment);
+    narrow_at(window, moment, space->born);
+    if (next > 0)
+        narrow_at(window, moment, changes[next - 1]->moment);
+    if (next < space->changes.count)
+        narrow_at(window, moment, changes[next]->moment);
+}
+
 static bool holds_same_code(const struct mapping *a, const struct mapping *b) {
     return a->region.file == b->region.file &&
            (a->region.file->kind == FILE_JIT ||

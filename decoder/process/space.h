@@ -40,6 +40,9 @@ static inline bool mapping_lives_through(const struct mapping *mapping, struct w
 bool space_build(struct space *space);
 void space_free(struct space *space);
 
+// Narrows `*window` to the moments around `moment` in which no mapping comes or goes. `space` may be NULL.
+void space_narrow_to_steady(const struct space *space, int64_t moment, struct window *window);
+
 // The mapping that held `address` during `window`, else the next one to do so. NULL if there is none, or if
 // different code was there within the window; the latter sets `*ambiguous`.
 const struct mapping *space_find(struct space *space, uint64_t address, struct window window,

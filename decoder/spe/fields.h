@@ -44,9 +44,10 @@ enum data_source { DATA_SOURCES(DATA_SOURCE_ENUMERATOR) };
 static inline int spe_operation(const struct spe_record *record) {
     if (!(record->present & HAS_OPERATION) || record->operation_class > 2)
         return FIELD_ABSENT;
-    return record->operation_class == 1 ? OPERATION_LOAD + (record->subclass & 1)
-           : record->operation_class    ? OPERATION_BRANCH
-                                        : OPERATION_OTHER;
+    static const int8_t operations[3][2] = {{OPERATION_OTHER, OPERATION_OTHER},
+                                            {OPERATION_LOAD, OPERATION_STORE},
+                                            {OPERATION_BRANCH, OPERATION_BRANCH}};
+    return operations[record->operation_class][record->subclass & 1];
 }
 
 int spe_subclass_field(unsigned operation_class, unsigned subclass, enum spe_subclass_field field);

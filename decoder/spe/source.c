@@ -1,4 +1,4 @@
-// SPE as a source of rows: its streams, and the thread and core behind each record.
+// SPE as a source of rows: its streams, and the core behind each record.
 #include "decoder/recording/perf_format.h"
 #include "decoder/spe/piece.h"
 
@@ -28,51 +28,17 @@ static void set_core(struct spe_batch *batch) {
         batch->unreported_events = EVENTS_LIKE_THEIR_FILTER & ~cpu->spe_events;
 }
 
-static int32_t context_of(const struct spe_record *record) {
-    if (!(record->present & 3 * HAS_CONTEXT))
-        return UNKNOWN_ID;
-    return (int32_t)(record->contexts[(record->present & HAS_CONTEXT_EL2_LAST) != 0] & INT32_MAX);
-}
-
-static bool add_who(struct spe_batch *batch, int32_t tid, struct window window, struct window *valid) {
-    const struct stream *stream = batch->batch.stream;
-    *valid = (struct window){MOMENT_FIRST, MOMENT_LAST};
-    if (tid == UNKNOWN_ID)
-        tid = stream->tid;
-    if (tid == UNKNOWN_ID) {
-        int64_t next_switch;
-        tid = tid_on_cpu(&stream->input->processes, stream->cpu, window, &next_switch);
-        *valid = (struct window){window.until, window.since == window.until ? next_switch - 1 : window.until};
-    }
-    return vector_push(&batch->whos, who_at(stream, stream->cpu, UNKNOWN_ID, tid, window.until, valid));
-}
-
-static bool set_threads(struct spe_batch *batch) {
-    struct window valid = {MOMENT_LAST, MOMENT_FIRST};
-    int32_t context = UNKNOWN_ID;
-    FOR_EACH (record, &batch->records) {
-        struct window window = spe_window(batch, record);
-        if (context_of(record) != context || window.until < valid.since || window.until > valid.until) {
-            context = context_of(record);
-            if (!add_who(batch, context, window, &valid))
-                return false;
-        }
-        record->who = (uint32_t)batch->whos.count - 1;
-    }
-    return true;
-}
-
 static struct batch *decode(const struct stream *stream, size_t piece, unsigned wants) {
     struct spe_batch *batch = spe_read_piece(stream, piece, SIZE_MAX, wants & WANT_ROW_KIND);
     if (!batch)
         return NULL;
     set_core(batch);
-    if (spe_set_times(batch) && set_threads(batch) && wants & (WANT_TIME | WANT_NOTES))
-        spe_keep_time_order(batch);
+    if (spe_set_stints(batch) && wants & (WANT_TIME | WANT_NOTES))
+        spe_set_times(batch);
     if (wants & WANT_TO_KEEP)
         vector_shrink(&batch->records);
     batch->batch.bytes += vector_bytes(&batch->bytes) + vector_bytes(&batch->records) +
-                          vector_bytes(&batch->whos) + vector_bytes(&batch->extras) +
+                          vector_bytes(&batch->stints) + vector_bytes(&batch->extras) +
                           vector_bytes(&batch->packet_offsets);
     return batch_finish(&batch->batch);
 }
@@ -141,8 +107,8 @@ static bool check(struct input *input, struct notes *notes) {
     bool has_times = false;
     FOR_EACH (stream, &input->streams[SOURCE_SPE]) {
         struct batch *first = has_times ? NULL : decode(stream, 0, WANT_RECORDS);
-        has_times |=
-            first && first->count && ((struct spe_batch *)first)->records.items[0].present & HAS_TIME;
+        has_times |= first && first->count && spe_counter_of(((struct spe_batch *)first)->records.items) &&
+                     spe_has_clock(stream);
         batch_free(first);
     }
     if (!has_times && input->streams[SOURCE_SPE].count && !notes_add(notes, note))

@@ -42,10 +42,10 @@ enum {
 struct spe_record {
     uint64_t addresses[ADDRESS_COUNT]; // as sent, with their top bytes
     uint64_t timestamp, events;
-    int64_t time;
+    int64_t time; // WANT_TIME
     uint32_t contexts[2];
     uint16_t counters[COUNTER_COUNT];
-    uint32_t present, who;
+    uint32_t present, stint;
     uint16_t source;
     uint8_t operation_class, subclass;
 };
@@ -54,6 +54,14 @@ struct spe_record {
 struct spe_extra {
     uint32_t record;
     struct spe_packet packet;
+};
+
+// Consecutive records of one thread, among which no mapping came or went. It goes by their own timestamps, so
+// that threads and mappings do not depend on whether a query reads times.
+struct spe_stint {
+    struct who who;
+    struct window window; // of the first record
+    const struct mapping *recent_code;
 };
 
 struct spe_batch {
@@ -65,7 +73,7 @@ struct spe_batch {
     uint64_t file_offset; // of `bytes`
     VECTOR(struct spe_record) records;
     VECTOR(struct spe_extra) extras;
-    VECTOR(struct who) whos;
+    VECTOR(struct spe_stint) stints;
     VECTOR(uint32_t) packet_offsets; // WANT_PACKETS; one more marks the end
     struct mapping_cache mappings;
 };
@@ -75,21 +83,21 @@ static inline uint64_t spe_virtual_address(uint64_t payload) {
     return (uint64_t)sign_extend(payload, 56);
 }
 
-// By the record's own timestamp, so that threads and mappings do not depend on whether a query reads times.
-static inline struct window spe_window(const struct spe_batch *batch, const struct spe_record *record) {
-    const struct recording *recording = batch->batch.stream->input->recording;
-    if (!(record->present & HAS_TIME) || !recording->timed)
-        return (struct window){batch->fragment->since, batch->fragment->until};
-    int64_t time = record->present & HAS_ESTIMATED_TIME
-                       ? counter_to_ns(&recording->time_conversion, record->timestamp)
-                       : record->time;
-    return (struct window){time, time};
+static inline struct spe_stint *spe_stint(const struct spe_batch *batch, const struct spe_record *record) {
+    return &batch->stints.items[record->stint];
 }
+
+// stints.c
+const struct mapping *spe_find_mapping(struct spe_batch *batch, struct spe_stint *stint, uint64_t address,
+                                       bool is_code);
 
 static inline struct place spe_place(struct spe_batch *batch, const struct spe_record *record,
                                      enum spe_address which) {
     if (!(record->present & (uint32_t)HAS_ADDRESS << which))
         return (struct place){0};
-    return place_at(&batch->mappings, &batch->whos.items[record->who],
-                    spe_virtual_address(record->addresses[which]), spe_window(batch, record));
+    struct spe_stint *stint = spe_stint(batch, record);
+    uint64_t address = spe_virtual_address(record->addresses[which]);
+    if (stint->recent_code && mapping_covers(stint->recent_code, address))
+        return (struct place){stint->recent_code, address, true};
+    return (struct place){spe_find_mapping(batch, stint, address, which == ADDRESS_PC), address, true};
 }

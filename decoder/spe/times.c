@@ -11,8 +11,7 @@
 enum { PROBE_SIZE = 256 };
 
 static int64_t time_of(const struct time_conversion *conversion, const struct spe_record *record) {
-    return record->present & HAS_TIMESTAMP && record->timestamp ? counter_to_ns(conversion, record->timestamp)
-                                                                : MOMENT_FIRST;
+    return spe_counter_of(record) ? counter_to_ns(conversion, record->timestamp) : MOMENT_FIRST;
 }
 
 // MOMENT_FIRST if the piece's first record has no time; MOMENT_LAST if there is no record.
@@ -40,7 +39,7 @@ static bool check_clock(void *subject) {
     return !failed();
 }
 
-static bool has_clock(const struct stream *stream) {
+bool spe_has_clock(const struct stream *stream) {
     struct spe_stream *detail = stream->detail;
     return run_once(&detail->clock_checked, check_clock, detail) && detail->has_clock;
 }
@@ -106,7 +105,7 @@ static bool find_spans(void *subject) {
     for (size_t i = 0; i < count; i++)
         detail->spans[i] = (struct window){MOMENT_FIRST, MOMENT_FIRST};
     detail->in_time_order = true;
-    if (!has_clock(detail->stream))
+    if (!spe_has_clock(detail->stream))
         return !failed();
     if (!is_small(detail->stream->input->recording) &&
         run_in_parallel(count, threads, probe_piece, &survey) && detail->spans[0].since != MOMENT_FIRST &&
@@ -147,17 +146,6 @@ static bool move_into_order(struct spe_batch *batch, struct window span) {
     return !moved.amount || notes_add(&batch->batch.notes, moved);
 }
 
-bool spe_set_times(struct spe_batch *batch) {
-    const struct stream *stream = batch->batch.stream;
-    const struct time_conversion conversion = stream->input->recording->time_conversion;
-    if (has_clock(stream))
-        FOR_EACH (record, &batch->records) {
-            record->time = time_of(&conversion, record);
-            record->present |= record->time != MOMENT_FIRST ? HAS_TIME : 0;
-        }
-    return !failed();
-}
-
 // A piece that is in order within itself and with the next needs no survey of the others.
 static bool is_plainly_in_order(const struct spe_batch *batch) {
     int64_t latest = MOMENT_FIRST;
@@ -173,11 +161,17 @@ static bool is_plainly_in_order(const struct spe_batch *batch) {
     return following != MOMENT_LAST && latest <= following;
 }
 
-bool spe_keep_time_order(struct spe_batch *batch) {
+bool spe_set_times(struct spe_batch *batch) {
     const struct stream *stream = batch->batch.stream;
+    const struct time_conversion conversion = stream->input->recording->time_conversion;
     struct spe_stream *detail = stream->detail;
-    if (!has_clock(stream) || (!detail->spans_found.done && is_plainly_in_order(batch)) ||
-        !spe_is_in_time_order(stream))
+    if (!spe_has_clock(stream))
+        return !failed();
+    FOR_EACH (record, &batch->records) {
+        record->time = time_of(&conversion, record);
+        record->present |= record->time != MOMENT_FIRST ? HAS_TIME : 0;
+    }
+    if ((!detail->spans_found.done && is_plainly_in_order(batch)) || !spe_is_in_time_order(stream))
         return !failed();
     return move_into_order(batch, detail->spans[batch->batch.piece]);
 }

@@ -26,6 +26,7 @@ struct input {
     struct processes processes;
     const struct options *options;
     struct recycler *recycler;
+    size_t number; // among the trace's inputs
     uint64_t first_slot, slot_count;
     VECTOR(struct stream) streams[SOURCE_COUNT];
     struct etm_layout *etm;

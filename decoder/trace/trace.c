@@ -50,7 +50,8 @@ static bool add_input(struct trace *trace, const char *path) {
     }
     *input = (struct input){.recording = recording_open(path, &trace->options),
                             .options = &trace->options,
-                            .recycler = &trace->recycler};
+                            .recycler = &trace->recycler,
+                            .number = trace->inputs.count - 1};
     if (!input->recording || !processes_build(&input->processes, input->recording) ||
         !binaries_attach(&trace->binaries, input->recording))
         return false;

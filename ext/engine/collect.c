@@ -42,15 +42,17 @@ static bool add_rows(struct collection *collection, unsigned worker, struct part
     uint64_t *tuples = count > 0 && vector_reserve(buffer, count * width) ? buffer->items : NULL;
     if (!tuples)
         return !failed();
-    for (size_t i = 0; i < count; i++)
-        tuples[i * width] = 0;
+    for (uint64_t *tuple = tuples, word = tuple_count_word(layout); tuple < tuples + count * width;
+         tuple += width) {
+        tuple[0] = 0;
+        tuple[word] = 1;
+    }
     collection->collector->fill(collection->collector, &part, rows, count, tuples);
-    for (size_t i = 0, at = part.first; i < count; i++) {
+    for (size_t i = 0, at = part.first; (weights || part.view) && i < count; i++) {
         while (weights && part.rows[at] != rows[i])
             at++;
-        uint64_t repeats =
-            part.view ? batch_tuple(part.batch, rows[i])[tuple_count_word(&part.view->layout)] : 1;
-        weigh(layout, tuples + i * width, weights ? weights[at] : repeats);
+        weigh(layout, tuples + i * width,
+              weights ? weights[at] : batch_tuple(part.batch, rows[i])[tuple_count_word(&part.view->layout)]);
     }
     return !failed() && tally_add(collection->tally, worker, tuples, count);
 }

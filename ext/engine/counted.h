@@ -45,29 +45,37 @@ static inline struct cell counted_sum(struct batch *batch, const uint64_t *tuple
     return WHEN(slot >= 0 && sums[0] >> slot & 1, word(sums[1 + slot]));
 }
 
-// The process and its recording, as one key.
-static inline void set_process_key(uint64_t *tuple, size_t key, const struct who *who) {
-    tuple[1 + key] = who->stream->input->first_slot << SLOT_SHIFT | (uint32_t)who->pid;
+// The first key is the recording, the process, and a byte for the table's own use.
+enum { KEY_PROCESS, PID_SHIFT = 8, INPUT_SHIFT = 40 };
+
+static inline void set_process_key(uint64_t *tuple, const struct input *input, const struct who *who,
+                                   uint8_t own) {
+    tuple[1 + KEY_PROCESS] =
+        (uint64_t)input->number << INPUT_SHIFT | (uint64_t)(uint32_t)who->pid << PID_SHIFT | own;
 }
 
-static inline struct cell counted_pid(const uint64_t *tuple, size_t key) {
-    return known((int32_t)tuple[1 + key]);
+static inline uint8_t counted_own_byte(const uint64_t *tuple) {
+    return (uint8_t)tuple[1 + KEY_PROCESS];
 }
 
-static inline struct cell counted_file(struct batch *batch, const uint64_t *tuple, size_t key) {
-    return text(trace_input_with_slot(((struct counted_batch *)batch)->trace, tuple[1 + key] >> SLOT_SHIFT)
-                    ->recording->path);
+static inline struct cell counted_pid(const uint64_t *tuple) {
+    return known((int32_t)(tuple[1 + KEY_PROCESS] >> PID_SHIFT));
 }
 
-// A place takes two keys.
+static inline struct cell counted_file(struct batch *batch, const uint64_t *tuple) {
+    const struct trace *trace = ((struct counted_batch *)batch)->trace;
+    return text(trace->inputs.items[tuple[1 + KEY_PROCESS] >> INPUT_SHIFT]->recording->path);
+}
+
+// A place takes two keys. No mapping has the id 0.
 static inline void set_place_keys(uint64_t *tuple, size_t key, struct place place) {
-    tuple_set_key(tuple, key, WHEN(place.mapping, integer(place.mapping->id)));
+    tuple[1 + key] = place.mapping ? (uint64_t)place.mapping->id : 0;
     tuple_set_key(tuple, key + 1, integer_if(place.known, (int64_t)place.pc));
 }
 
 static inline struct place counted_place(struct batch *batch, const uint64_t *tuple, size_t key) {
     struct cell mapping = tuple_key(tuple, key), pc = tuple_key(tuple, key + 1);
-    return (struct place){
-        mapping.present ? trace_mapping(((struct counted_batch *)batch)->trace, mapping.value) : NULL,
-        (uint64_t)pc.value, pc.present};
+    return (struct place){mapping.value ? trace_mapping(((struct counted_batch *)batch)->trace, mapping.value)
+                                        : NULL,
+                          (uint64_t)pc.value, pc.present};
 }

@@ -1,16 +1,17 @@
 #include "ext/engine/counted.h"
 #include "ext/tables/etm_common.h"
 
-enum { KEY_PROCESS, KEY_FROM, KEY_TO = KEY_FROM + 2, KEY_FLAGS = KEY_TO + 2, KEY_COUNT };
+enum { KEY_FROM = KEY_PROCESS + 1, KEY_TO = KEY_FROM + 2, KEY_COUNT = KEY_TO + 2 };
 
 static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
                      size_t width) {
+    const struct input *input = batch->stream->input;
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct step *branch = &FLOW->steps[rows[i]];
-        set_process_key(tuple, KEY_PROCESS, &step_link(FLOW, branch)->from->who);
+        set_process_key(tuple, input, &step_link(FLOW, branch)->from->who,
+                        branch->link_and_flags & (STEP_KIND | STEP_INDIRECT));
         set_place_keys(tuple, KEY_FROM, branch_from(FLOW, branch));
         set_place_keys(tuple, KEY_TO, branch_to(FLOW, branch));
-        tuple_set_key(tuple, KEY_FLAGS, integer(branch->link_and_flags & (STEP_KIND | STEP_INDIRECT)));
     }
 }
 
@@ -22,14 +23,14 @@ static struct feed *open(const struct request *request) {
 #define ROW const uint64_t *row = batch_tuple(batch, index)
 // clang-format off
 #define COLUMNS(X) \
-    X(pid, INTEGER, 0, counted_pid(row, KEY_PROCESS), "process") \
+    X(pid, INTEGER, 0, counted_pid(row), "process") \
     WHERE_COLUMNS(X, from_, counted_place(batch, row, KEY_FROM)) \
     WHERE_COLUMNS(X, to_, counted_place(batch, row, KEY_TO)) \
-    X(kind, TEXT, 0, text(step_kind_name(row[1 + KEY_FLAGS] & STEP_KIND)), \
+    X(kind, TEXT, 0, text(step_kind_name(counted_own_byte(row) & STEP_KIND)), \
       "as in etm_branch, gaps included") \
-    X(indirect, INTEGER, 0, is_indirect(row[1 + KEY_FLAGS]), "1 if the target came from a register") \
+    X(indirect, INTEGER, 0, is_indirect(counted_own_byte(row)), "1 if the target came from a register") \
     X(count, INTEGER, 0, counted_rows(batch, row), "how often it was taken") \
-    X(file, TEXT, 0, counted_file(batch, row, KEY_PROCESS), "the recording's path")
+    X(file, TEXT, 0, counted_file(batch, row), "the recording's path")
 // clang-format on
 
 COLUMNS(DEFINE_READER)

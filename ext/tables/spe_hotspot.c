@@ -1,7 +1,7 @@
 #include "ext/engine/counted.h"
 #include "ext/tables/spe_common.h"
 
-enum { KEY_PROCESS, KEY_PLACE, KEY_OPERATION = KEY_PLACE + 2, KEY_COUNT };
+enum { KEY_PLACE = KEY_PROCESS + 1, KEY_COUNT = KEY_PLACE + 2 };
 
 static struct cell is_from(const struct spe_batch *batch, const struct spe_record *record,
                            enum data_source source) {
@@ -43,11 +43,11 @@ static const struct counted_sum sums[] = {SUMS};
 
 static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
                      size_t width) {
+    const struct input *input = batch->stream->input;
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct spe_record *record = &SPE->records.items[rows[i]];
-        set_process_key(tuple, KEY_PROCESS, &SPE->whos.items[record->who]);
+        set_process_key(tuple, input, &spe_stint(SPE, record)->who, (uint8_t)spe_operation(record));
         set_place_keys(tuple, KEY_PLACE, spe_place(SPE, record, ADDRESS_PC));
-        tuple_set_key(tuple, KEY_OPERATION, integer(spe_operation(record)));
     }
 }
 
@@ -59,12 +59,12 @@ static struct feed *open(const struct request *request) {
 #define ROW const uint64_t *row = batch_tuple(batch, index)
 // clang-format off
 #define COLUMNS(X) \
-    X(pid, INTEGER, 0, counted_pid(row, KEY_PROCESS), "process") \
+    X(pid, INTEGER, 0, counted_pid(row), "process") \
     WHERE_COLUMNS(X, , counted_place(batch, row, KEY_PLACE)) \
-    X(operation, TEXT, 0, text(spe_operation_name((int)row[1 + KEY_OPERATION])), \
+    X(operation, TEXT, 0, text(spe_operation_name((int8_t)counted_own_byte(row))), \
       "load, store, branch or other") \
     X(samples, INTEGER, 0, counted_rows(batch, row), "records, retired or not") \
-    X(file, TEXT, 0, counted_file(batch, row, KEY_PROCESS), "the recording's path")
+    X(file, TEXT, 0, counted_file(batch, row), "the recording's path")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
