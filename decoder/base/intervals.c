@@ -1,6 +1,6 @@
 #include "decoder/base/intervals.h"
 
-enum { BUCKETS_PER_BOUNDARY = 8 };
+enum { BUCKETS_PER_BOUNDARY = 4 };
 
 static int compare_outer_first(const void *left, const void *right) {
     const struct interval *a = left, *b = right;

@@ -27,15 +27,19 @@ char *text_copy(const char *text) {
 
 __attribute__((format(printf, 2, 0))) static bool bytes_format_list(byte_vector *bytes, const char *format,
                                                                     va_list arguments) {
-    va_list measuring;
-    va_copy(measuring, arguments);
-    int length = vsnprintf(NULL, 0, format, measuring);
-    va_end(measuring);
-    if (length < 0)
-        return fail_memory();
-    if (!vector_reserve(bytes, (size_t)length + 1))
+    if (!vector_reserve(bytes, 1))
         return false;
-    vsnprintf((char *)bytes->items + bytes->count, (size_t)length + 1, format, arguments);
+    va_list first_try;
+    va_copy(first_try, arguments);
+    size_t room = bytes->capacity - bytes->count;
+    int length = vsnprintf((char *)bytes->items + bytes->count, room, format, first_try);
+    va_end(first_try);
+    if (length < 0 || !vector_reserve(bytes, (size_t)length + 1)) {
+        bytes->items[bytes->count] = 0;
+        return fail_memory();
+    }
+    if ((size_t)length >= room)
+        vsnprintf((char *)bytes->items + bytes->count, (size_t)length + 1, format, arguments);
     bytes->count += (size_t)length;
     return true;
 }
@@ -44,7 +48,8 @@ char *text_format(const char *format, ...) {
     byte_vector text = {0};
     va_list arguments;
     va_start(arguments, format);
-    bytes_format_list(&text, format, arguments);
+    if (!bytes_format_list(&text, format, arguments))
+        vector_free(&text);
     va_end(arguments);
     return (char *)text.items;
 }

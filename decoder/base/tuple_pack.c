@@ -13,26 +13,39 @@ size_t tuples_pack(const uint64_t *tuples, size_t width, size_t count, uint8_t *
     uint8_t *at = block;
     for (const uint64_t *words = tuples; words < tuples + width; words++) {
         uint64_t base = words[0], differing = 0;
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++)
             differing |= words[i * width] ^ base;
         size_t size = differing ? 8 - (size_t)__builtin_clzll(differing) / 8 : 0;
         *at = (uint8_t)size;
         memcpy(at + 1, &base, sizeof base);
         at += HEADER_SIZE;
-        for (size_t i = 0; size && i < count; i++, at += size)
+        if (size == 0)
+            continue;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++, at += size)
             memcpy(at, &(uint64_t){words[i * width] ^ base}, sizeof base);
     }
     return (size_t)(at - block);
 }
 
+static void unpack_words(const uint8_t *at, size_t size, uint64_t base, size_t count, uint64_t *words,
+                         size_t width) {
+    if (size == 0) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            words[i * width] = base;
+        return;
+    }
+    uint64_t mask = UINT64_MAX >> (64 - 8 * size);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        words[i * width] = base ^ (load_u64(at + i * size) & mask);
+}
+
 void tuples_unpack(const uint8_t *block, size_t width, size_t count, size_t first, size_t end,
                    uint64_t *tuples) {
-    for (uint64_t *words = tuples; words < tuples + width; words++) {
-        size_t size = *block;
-        uint64_t base = load_u64(block + 1), mask = size ? UINT64_MAX >> (64 - 8 * size) : 0;
-        const uint8_t *at = block + HEADER_SIZE + first * size;
-        for (size_t i = 0; i < end - first; i++, at += size)
-            words[i * width] = base ^ (load_u64(at) & mask);
-        block += HEADER_SIZE + count * size;
-    }
+    for (size_t word = 0; word < width; word++, block += HEADER_SIZE + count * *block)
+        unpack_words(block + HEADER_SIZE + first * *block, *block, load_u64(block + 1), end - first,
+                     tuples + word, width);
 }

@@ -5,6 +5,8 @@
 #include "decoder/base/watch.h"
 
 enum { FEW_ENTRIES = 16, MOST_DIGIT_BITS = 11, CHUNK_WORDS = 2048 };
+// Passes over the keys go a tile of entries at a time, while its tuples are in the cache.
+enum { TILE_SIZE = 128 };
 enum { DIFFERS, REPEATS };
 
 struct entry {
@@ -17,8 +19,7 @@ struct sorter {
     const uint64_t *tuples;
     size_t count;
     struct entry *entries, *spare;
-    uint64_t null_keys; // a bit for each that is NULL somewhere
-    struct map ranks;   // of all text keys' pointers
+    struct map ranks; // of all text keys' pointers
 };
 
 static int compare_texts(const void *left, const void *right) {
@@ -87,59 +88,78 @@ static void radix_sort(struct entry *entries, struct entry *spare, size_t count)
             radix_sort(entries + start, spare + start, ends[digit] - start);
 }
 
-// Each key is two fields: whether it is there, and then its value. A field is `bits` bits from `shift` on.
+// Each key is two fields: whether it is there, and then its value. A field is `bits` bits of a tuple's word.
 struct field {
-    size_t key;
-    bool is_value;
+    size_t word;
     unsigned shift, bits;
+    bool is_text;
+    uint64_t flip; // makes unsigned order the wanted one
 };
 
-static struct field measure_field(const struct sorter *sorter, const struct entry *entries, size_t count,
-                                  size_t number) {
+// For the mask and each key from `first_key` on, the bits that are not the same in all tuples that have it.
+static void find_differences(const struct sorter *sorter, const struct entry *entries, size_t count,
+                             size_t first_key, uint64_t *differing) {
+    size_t keys = sorter->layout->keys;
+    uint64_t common[MAX_TUPLE_KEYS + 1];
+    memset(differing, 0, (1 + keys) * sizeof *differing);
+    memset(common, 0xff, (1 + keys) * sizeof *common);
+    for (size_t start = 0; start < count; start += TILE_SIZE)
+        for (size_t word = 0; word <= keys; word = word ? word + 1 : 1 + first_key) {
+            uint64_t any = 0, all = UINT64_MAX, null_bit = word ? 1ULL << (word - 1) : 0;
+            for (const struct entry *entry = entries + start; entry < entries + MIN(count, start + TILE_SIZE);
+                 entry++) {
+                any |= entry->tuple[word];
+                all &= entry->tuple[word] | -(uint64_t)((entry->tuple[0] & null_bit) != 0);
+            }
+            differing[word] |= any;
+            common[word] &= all;
+        }
+    for (size_t word = 0; word <= keys; word++)
+        differing[word] &= ~common[word];
+}
+
+static struct field describe_field(const struct sorter *sorter, const uint64_t *differing, size_t number) {
     size_t key = number / 2;
+    uint64_t reverse = -(sorter->layout->descending_keys >> key & 1), bits = differing[1 + key];
     if (number % 2 == 0)
-        return (struct field){key, false, (unsigned)key, sorter->null_keys >> key & 1};
-    uint64_t any = 0, all = UINT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        any |= entries[i].tuple[1 + key];
-        all &= entries[i].tuple[1 + key] | -(entries[i].tuple[0] >> key & 1);
-    }
-    uint64_t differing = any & ~all;
-    if (!differing || sorter->layout->text_keys >> key & 1)
-        return (struct field){key, true, 0, differing ? bit_length(sorter->ranks.count) : 0};
-    unsigned shift = (unsigned)__builtin_ctzll(differing);
-    return (struct field){key, true, shift, bit_length(differing) - shift};
+        return (struct field){0, (unsigned)key, differing[0] >> key & 1, false, ~reverse};
+    if (!bits || sorter->layout->text_keys >> key & 1)
+        return (struct field){1 + key, 0, bits ? bit_length(sorter->ranks.count) : 0, true, reverse};
+    unsigned shift = (unsigned)__builtin_ctzll(bits);
+    return (struct field){1 + key, shift, bit_length(bits) - shift, false, reverse ^ 1ULL << 63};
 }
 
 static void append_field(const struct sorter *sorter, struct entry *entries, size_t count,
                          struct field field) {
-    bool is_text = field.is_value && sorter->layout->text_keys >> field.key & 1;
-    uint64_t flip = !field.is_value ? UINT64_MAX
-                    : is_text       ? 0
-                                    : 1ULL << 63,
-             mask = UINT64_MAX >> (64 - field.bits);
-    flip = sorter->layout->descending_keys >> field.key & 1 ? ~flip : flip;
-    size_t word = field.is_value ? 1 + field.key : 0;
-    uint64_t last_text = 0, last_rank = 0;
+    uint64_t mask = UINT64_MAX >> (64 - field.bits), last_text = 0, last_rank = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t value = entries[i].tuple[word];
-        if (is_text && value != last_text)
+        uint64_t value = entries[i].tuple[field.word];
+        if (field.is_text && value != last_text)
             last_rank = map_number(&sorter->ranks, last_text = value);
-        value = is_text ? last_rank : value;
-        entries[i].key = entries[i].key << 1 << (field.bits - 1) | ((value ^ flip) >> field.shift & mask);
+        value = field.is_text ? last_rank : value;
+        entries[i].key =
+            entries[i].key << 1 << (field.bits - 1) | ((value ^ field.flip) >> field.shift & mask);
     }
 }
 
 // Makes the entries' keys from as many fields as fit, and returns the first that is left.
 static size_t load_fields(const struct sorter *sorter, struct entry *entries, size_t count, size_t number) {
-    for (size_t i = 0; i < count; i++)
-        entries[i].key = 0;
+    uint64_t differing[MAX_TUPLE_KEYS + 1];
+    struct field fields[64];
+    size_t field_count = 0;
+    find_differences(sorter, entries, count, number / 2, differing);
     for (unsigned used = 0; number < 2 * sorter->layout->keys; number++) {
-        struct field field = measure_field(sorter, entries, count, number);
+        struct field field = describe_field(sorter, differing, number);
         if ((used += field.bits) > 64)
             break;
         if (field.bits)
-            append_field(sorter, entries, count, field);
+            fields[field_count++] = field;
+    }
+    for (size_t start = 0; start < count; start += TILE_SIZE) {
+        for (size_t i = start; i < MIN(count, start + TILE_SIZE); i++)
+            entries[i].key = 0;
+        for (size_t i = 0; i < field_count; i++)
+            append_field(sorter, entries + start, MIN(count - start, TILE_SIZE), fields[i]);
     }
     return number;
 }
@@ -193,10 +213,8 @@ bool tuple_sort(const struct tuple_layout *layout, const uint64_t *tuples, size_
         rank_texts(&sorter)) {
         sorter.entries = (struct entry *)scratch->items;
         sorter.spare = sorter.entries + count;
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < count; i++)
             sorter.entries[i].tuple = tuples + i * tuple_width(layout);
-            sorter.null_keys |= sorter.entries[i].tuple[0];
-        }
         sort_from(&sorter, sorter.entries, count, 0);
         if (!failed())
             write_distinct(&sorter, sink);

@@ -74,6 +74,8 @@ static struct block *publish(struct block_cache *cache, const struct block *scan
     block = ARENA_NEW(&cache->arena, struct block);
     if (block)
         *slot = memcpy(block, scanned, sizeof *block);
+    if (!cache->is_large && cache->arena.total > 2 * MIB)
+        cache->is_large = true;
     return block;
 }
 

@@ -356,6 +356,24 @@ static size_t take_other(struct follower *follower, const struct packet *packets
     return index;
 }
 
+// In a large program, finding the block at an address takes two cache misses. Taken for many addresses at
+// once, they overlap.
+static void prefetch_blocks(const struct site *site, const struct packet *packet, const struct packet *end) {
+    _Atomic(struct block *) *slots[BYTES_PER_POLL];
+    uint64_t addresses[BYTES_PER_POLL];
+    size_t count = 0;
+    for (uint32_t last = packet->offset + BYTES_PER_POLL;
+         packet < end && packet->offset < last && count < BYTES_PER_POLL; packet++) {
+        addresses[count] = packet->value;
+        count += (packet->type == PACKET_ADDRESS) & (packet->value - site->start < site->end - site->start);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(slots[i] = block_slot(site, addresses[i]));
+    for (size_t i = 0; i < count; i++)
+        if (slots[i])
+            __builtin_prefetch(atomic_load_explicit(slots[i], memory_order_relaxed));
+}
+
 void follow_packets(struct builder *builder) {
     const struct trace_unit *unit = builder->flow->unit;
     struct follower follower = {.builder = builder, .uses_return_stack = unit->config & CONFIG_RETURN_STACK};
@@ -372,6 +390,8 @@ void follow_packets(struct builder *builder) {
                             : builder->has_started ? builder->loaded->own_end
                                                    : builder->loaded->own_start,
                             packet->offset + BYTES_PER_POLL);
+            if (follower.site && follower.site->blocks && follower.site->blocks->is_large)
+                prefetch_blocks(follower.site, packet, packets + builder->packets->list.count);
         }
         if (packet->type == PACKET_ATOMS)
             follow_atoms(&follower, packet->value, packet->detail);

@@ -16,5 +16,7 @@ static inline const char *cached_name(struct binary *binary, const char *mangled
 }
 
 static inline const char *symbol_name(struct binary *binary, struct symbol *symbol) {
-    return cached_name(binary, symbol->mangled_name, &symbol->name);
+    _Atomic(const char *) *cache = &binary->symbols.demangled[symbol - binary->symbols.symbols.items];
+    const char *name = atomic_load_explicit(cache, memory_order_acquire);
+    return name ? name : cached_name(binary, symbol->mangled_name, cache);
 }

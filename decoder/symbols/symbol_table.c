@@ -83,7 +83,9 @@ bool symbol_table_finish(struct symbol_table *table) {
     set_ends(table);
     retire_overwritten(table);
     interval_vector ranges = {0};
-    bool ok = vector_reserve(&ranges, table->symbols.count);
+    free(table->demangled);
+    table->demangled = allocate(table->symbols.count, sizeof *table->demangled);
+    bool ok = table->demangled && vector_reserve(&ranges, table->symbols.count);
     FOR_EACH (symbol, &table->symbols)
         if (ok && !symbol->is_alias)
             ok = vector_push(&ranges, (struct interval){symbol->address, symbol->end,
@@ -97,6 +99,8 @@ void symbol_table_free(struct symbol_table *table) {
     vector_free(&table->symbols);
     vector_free(&table->modes);
     intervals_free(&table->owners);
+    free(table->demangled);
+    table->demangled = NULL;
     arena_free(&table->names);
 }
 

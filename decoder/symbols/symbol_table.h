@@ -22,7 +22,6 @@ struct symbol {
     uint64_t address, size;
     uint64_t end; // of what it owns; a loader sets it to the furthest that a symbol without a size may reach
     const char *mangled_name;
-    _Atomic(const char *) name; // set by symbol_name
     uint32_t order;
     uint8_t type, binding, origin;
     bool is_thumb, is_alias;
@@ -38,6 +37,8 @@ struct symbol_table {
     VECTOR(struct symbol) symbols; // by address
     VECTOR(struct mode_change) modes;
     struct intervals owners;
+    // One for each symbol, set by symbol_name. Apart from the symbols, so that many fit in the cache.
+    _Atomic(const char *) *demangled;
     struct arena names;
 };
 

@@ -50,7 +50,7 @@ static void make_integer_test(struct test *test, int op, struct position at) {
     }
 }
 
-// NULL unless the value is plain text; a comparison with anything else is left to SQLite.
+// NULL unless the value is plain text.
 static const char *keep_text(sqlite3_value *value, struct arena *arena) {
     if (sqlite3_value_type(value) != SQLITE_TEXT)
         return NULL;
@@ -61,12 +61,19 @@ static const char *keep_text(sqlite3_value *value, struct arena *arena) {
                                                                       : NULL;
 }
 
-static bool make_text_test(struct test *test, int op, sqlite3_value *value, struct arena *arena) {
-    if (sqlite3_value_type(value) == SQLITE_NULL) {
+static bool make_text_test(struct test *test, const struct term *term, sqlite3_value *value,
+                           struct arena *arena) {
+    int op = term->operator_code, type = sqlite3_value_type(value);
+    if (type == SQLITE_NULL) {
         make_integer_test(test, op, (struct position){.region = IS_NULL});
         return true;
     }
     intptr_t text = (intptr_t)keep_text(value, arena);
+    if (!text && term->is_exact) {
+        test->kind = type == SQLITE_INTEGER || type == SQLITE_FLOAT ? TEST_TEXT_AGAINST_NUMBER : TEST_RANGE;
+        set_range(test, false, 0, 0);
+        return true;
+    }
     test->kind = TEST_TEXT_RANGE;
     test->low = op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE ? 0 : text;
     test->high = op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ? 0 : text;
@@ -132,7 +139,7 @@ static bool make_test(struct test *test, const struct term *term, bool is_text, 
                                                                : SQLITE_INDEX_CONSTRAINT_ISNOT,
                           (struct position){.region = IS_NULL});
     else if (is_text)
-        return make_text_test(test, op, value, arena);
+        return make_text_test(test, term, value, arena);
     else
         make_integer_test(test, op, position_of(value));
     return true;

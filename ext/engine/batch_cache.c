@@ -46,6 +46,7 @@ struct batch *batch_cache_add(struct batch_cache *cache, struct batch *batch) {
     *entry = (struct cached_batch){.batch = batch, .users = 1};
     while (!(entry->is_charged = budget_take(cache->budget, batch->bytes)) && cache->oldest)
         evict_oldest(cache);
+    cache->batches_decoded++;
     cache->rows_decoded += batch->count;
     cache->held++;
     return batch;
@@ -72,5 +73,5 @@ void batch_cache_empty(struct batch_cache *cache) {
         evict_oldest(cache);
     map_free(&cache->by_slot);
     arena_free(&cache->entries);
-    cache->rows_decoded = cache->rows_examined = 0;
+    cache->batches_decoded = cache->rows_decoded = cache->rows_examined = 0;
 }

@@ -55,6 +55,13 @@ static bool is_in_text_range(const struct test *test, const char *value) {
            (!test->high || strcmp(value, (const char *)test->high) <= 0);
 }
 
+// Whether "12" equals 12 depends on the other side's affinity, which SQLite does not reveal.
+static bool refuse_if_numeric(const char *value) {
+    bool is_numeric = strpbrk(value, "0123456789") && strchr("eE", *value) == NULL &&
+                      !value[strspn(value, "0123456789+-.eE \t\n\v\f\r")];
+    return is_numeric && fail("the name '%s' may or may not equal a number; CAST the number to TEXT", value);
+}
+
 bool test_accepts(const struct test *test, struct cell cell) {
     if (!cell.present)
         return test->accepts_null;
@@ -62,6 +69,7 @@ bool test_accepts(const struct test *test, struct cell cell) {
     case TEST_RANGE: return cell.value >= test->low && cell.value <= test->high;
     case TEST_OUTSIDE_RANGE: return cell.value < test->low || cell.value > test->high;
     case TEST_TEXT_RANGE: return is_in_text_range(test, cell_text(cell));
+    case TEST_TEXT_AGAINST_NUMBER: return refuse_if_numeric(cell_text(cell));
     default: return is_member(test, cell);
     }
 }

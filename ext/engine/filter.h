@@ -6,12 +6,20 @@
 
 enum { MAX_TESTS = 24, ROWS_AT_A_TIME = 256 };
 
-enum test_kind { TEST_RANGE, TEST_OUTSIDE_RANGE, TEST_SET, TEST_TEXT_RANGE, TEST_TEXT_SET };
+enum test_kind {
+    TEST_RANGE,
+    TEST_OUTSIDE_RANGE,
+    TEST_SET,
+    TEST_TEXT_RANGE,
+    TEST_TEXT_SET,
+    TEST_TEXT_AGAINST_NUMBER
+};
 
 // How a test whose value changes from one look-up to the next could use an index.
 enum test_shape { SHAPE_OTHER, SHAPE_EQUAL = 1, SHAPE_ABOVE = 2, SHAPE_BELOW = 4 };
 
-// Integer tests are exact. Text tests may let more through, since SQLite checks those again.
+// Integer tests and text equality are exact. Other text tests may let more through, since SQLite checks those
+// again.
 struct test {
     int column;
     enum test_kind kind;

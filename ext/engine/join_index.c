@@ -5,16 +5,17 @@
 // Wider rows of a large table are fetched from cached batches instead.
 enum { MOST_COLUMNS_BY_VALUE = 16 };
 
-static bool is_by_reference(const struct request *request, uint64_t used) {
-    return !request->table->open && !is_narrow(request->table, used, MOST_COLUMNS_BY_VALUE);
+bool join_index_is_by_reference(const struct request *request) {
+    return !request->table->open && !is_narrow(request->table, request->used, MOST_COLUMNS_BY_VALUE);
 }
 
-bool join_index_would_help(const struct request *request, uint64_t used) {
+bool join_index_would_help(const struct request *request) {
     bool has_key = false;
     for (size_t i = 0; i < request->filter.count; i++)
         has_key |= request->filter.tests[i].shape != SHAPE_OTHER;
     if (request->table->open)
-        return request->table->size != TABLE_FUNCTION && is_narrow(request->table, used, MAX_TUPLE_KEYS - 1);
+        return request->table->size != TABLE_FUNCTION &&
+               is_narrow(request->table, request->used, MAX_TUPLE_KEYS - 1);
     return has_key;
 }
 
@@ -93,9 +94,13 @@ static bool fill_index(struct join_index *index, const struct request *request) 
     fixed.descending = false;
     fixed.cache = NULL;
     fixed.filter.count = 0;
-    for (size_t i = 0; i < request->filter.count; i++)
-        if (request->filter.tests[i].is_literal)
-            fixed.filter.tests[fixed.filter.count++] = request->filter.tests[i];
+    for (const struct test *test = request->filter.tests;
+         test < request->filter.tests + request->filter.count; test++)
+        if (test->is_literal)
+            fixed.filter.tests[fixed.filter.count++] = *test;
+        else if (test->shape & (SHAPE_ABOVE | SHAPE_BELOW)) // no bound will match a NULL
+            fixed.filter.tests[fixed.filter.count++] =
+                (struct test){test->column, TEST_RANGE, .low = INT64_MIN, .high = INT64_MAX};
     if (!request->table->open)
         return collect_pieces(&fixed, &index->projection.collector, &index->store);
     struct feed *feed = table_feed(&fixed);
@@ -105,16 +110,16 @@ static bool fill_index(struct join_index *index, const struct request *request) 
     return ok;
 }
 
-struct join_index *join_index_build(const struct request *request, uint64_t used, bool with_rowid) {
+struct join_index *join_index_build(const struct request *request, bool with_rowid) {
     struct join_index *index = NEW(struct join_index);
     if (!index)
         return NULL;
     projection_start(&index->projection, request->table);
     choose_keys(index, &request->filter);
-    if (is_by_reference(request, used)) {
+    if (join_index_is_by_reference(request)) {
         projection_add(&index->projection, LOCATOR_COLUMN, false);
     } else {
-        projection_add_used(&index->projection, used);
+        projection_add_used(&index->projection, request->used);
         if (with_rowid)
             projection_add(&index->projection, ROWID_COLUMN, false);
     }
@@ -140,38 +145,62 @@ static int compare_at(struct join_index *index, size_t at, const uint64_t *wante
     return tuple ? tuple_compare(&index->store.layout, 0, keys, tuple, wanted) : 0;
 }
 
-// False if this look-up's value is of a kind that the keys cannot be searched for.
-static bool equal_value(const struct filter *filter, int column, uint64_t *value) {
+// NULL if this look-up's value is of a kind that the keys cannot be searched for.
+static const struct test *equality_on(const struct filter *filter, int column) {
     for (const struct test *test = filter->tests; test < filter->tests + filter->count; test++)
         if (test->column == column && test->shape == SHAPE_EQUAL && !test->accepts_null &&
             test->low == test->high &&
-            (test->kind == TEST_RANGE || (test->kind == TEST_TEXT_RANGE && test->low))) {
-            *value = (uint64_t)test->low;
-            return true;
-        }
-    return false;
+            (test->kind == TEST_RANGE || (test->kind == TEST_TEXT_RANGE && test->low)))
+            return test;
+    return NULL;
 }
 
-static void seek(struct join_index *index, const struct filter *filter, size_t *first, size_t *end) {
-    uint64_t low[MAX_TESTS + 2] = {0}, high[MAX_TESTS + 2] = {0};
-    size_t keys = 0;
-    for (; keys < index->equal_keys && equal_value(filter, index->projection.columns[keys], &low[1 + keys]);
-         keys++)
-        high[1 + keys] = low[1 + keys];
-    struct window bounds;
-    if (keys == index->equal_keys && filter_bounds(filter, index->range_column, &bounds)) {
-        low[1 + keys] = (uint64_t)bounds.since;
-        high[1 + keys++] = (uint64_t)bounds.until;
+// The first and last keys that a look-up wants, and the tests that those settle, a bit each.
+struct key_range {
+    size_t keys;
+    uint32_t settled;
+    uint64_t low[MAX_TESTS + 2], high[MAX_TESTS + 2];
+};
+
+static void find_key_range(const struct join_index *index, const struct filter *filter,
+                           struct key_range *range) {
+    range->keys = range->low[0] = range->high[0] = range->settled = 0;
+    for (const struct test *test; range->keys < index->equal_keys; range->keys++) {
+        if (!(test = equality_on(filter, index->projection.columns[range->keys])))
+            return;
+        range->low[1 + range->keys] = range->high[1 + range->keys] = (uint64_t)test->low;
+        range->settled |= 1U << (test - filter->tests);
     }
-    *first = PARTITION_POINT(i, 0, index->store.count, compare_at(index, i, low, keys) < 0);
+    struct window bounds;
+    if (!filter_bounds(filter, index->range_column, &bounds))
+        return;
+    range->low[1 + range->keys] = (uint64_t)bounds.since;
+    range->high[1 + range->keys++] = (uint64_t)bounds.until;
+    for (size_t i = 0; i < filter->count; i++)
+        range->settled |= (uint32_t)(filter->tests[i].column == index->range_column &&
+                                     filter->tests[i].kind == TEST_RANGE && !filter->tests[i].accepts_null)
+                          << i;
+}
+
+// Returns whether all the tuples that it finds pass the filter.
+static bool seek(struct join_index *index, const struct filter *filter, size_t *first, size_t *end) {
+    struct key_range range;
+    find_key_range(index, filter, &range);
+    *first = PARTITION_POINT(i, 0, index->store.count, compare_at(index, i, range.low, range.keys) < 0);
     size_t step = 1;
-    while (*first + step <= index->store.count && compare_at(index, *first + step - 1, high, keys) <= 0)
+    while (*first + step <= index->store.count &&
+           compare_at(index, *first + step - 1, range.high, range.keys) <= 0)
         step *= 2;
     *end = PARTITION_POINT(i, *first + step / 2, MIN(*first + step - 1, index->store.count),
-                           compare_at(index, i, high, keys) <= 0);
-    if (keys >= index->equal_keys && index->reaches.count &&
+                           compare_at(index, i, range.high, range.keys) <= 0);
+    struct window bounds;
+    if (range.keys >= index->equal_keys && index->reaches.count &&
         filter_bounds(filter, index->reach_column, &bounds))
         *first = PARTITION_POINT(i, *first, *end, index->reaches.items[i] < bounds.since);
+    for (size_t i = 0; i < filter->count; i++)
+        if (!(range.settled >> i & 1) && !filter->tests[i].is_literal)
+            return false;
+    return true;
 }
 
 static bool rejects_all(const struct filter *filter) {
@@ -188,8 +217,8 @@ struct feed *join_index_look_up(struct join_index *index, const struct request *
     if (!feed)
         return NULL;
     feed->store = &index->store;
-    if (!rejects_all(&request->filter))
-        seek(index, &request->filter, &feed->next, &feed->end);
+    if (rejects_all(&request->filter) || seek(index, &request->filter, &feed->next, &feed->end))
+        feed->feed.filter = NULL;
     return by_reference
                ? reference_feed(request, &request->filter, &feed->feed, index->projection.locator_key)
                : &feed->feed;

@@ -17,8 +17,10 @@ struct join_index {
 };
 
 // Whether an index on the request's variable tests can be built and would narrow anything.
-bool join_index_would_help(const struct request *request, uint64_t used);
-struct join_index *join_index_build(const struct request *request, uint64_t used, bool with_rowid);
+bool join_index_would_help(const struct request *request);
+// Whether it would hold only where the rows are, and fetch them from decoded batches.
+bool join_index_is_by_reference(const struct request *request);
+struct join_index *join_index_build(const struct request *request, bool with_rowid);
 struct feed *join_index_look_up(struct join_index *index, const struct request *request);
 void join_index_free(struct join_index *index);
 

@@ -145,6 +145,15 @@ void pieces_remaining_tests(const struct pieces *pieces, struct filter *remainin
     }
 }
 
+size_t count_pieces(const struct table *table, const struct trace *trace) {
+    size_t count = 0;
+    if (!table->open)
+        FOR_EACH (input, &trace->inputs)
+            FOR_EACH (stream, &(*input)->streams[table->source->kind])
+                count += stream->piece_count;
+    return count;
+}
+
 bool is_in_time_order(const struct table *table, const struct trace *trace) {
     FOR_EACH (input, &trace->inputs)
         FOR_EACH (stream, &(*input)->streams[table->source->kind])

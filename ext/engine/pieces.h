@@ -33,6 +33,7 @@ void pieces_free(struct pieces *pieces);
 struct part pieces_narrow(const struct pieces *pieces, struct batch *batch);
 void pieces_remaining_tests(const struct pieces *pieces, struct filter *remaining);
 
+size_t count_pieces(const struct table *table, const struct trace *trace);
 // Whether every stream of the table is in time order. Check failed().
 bool is_in_time_order(const struct table *table, const struct trace *trace);
 

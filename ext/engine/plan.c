@@ -34,10 +34,10 @@ static bool can_test(const struct planner *planner, int index, const struct colu
     }
 }
 
-static void add_term(struct planner *planner, int index, struct term term, bool is_exact) {
+static void add_term(struct planner *planner, int index, struct term term) {
     planner->plan.terms[planner->plan.term_count++] = term;
     planner->info->aConstraintUsage[index].argvIndex = (int)planner->plan.term_count;
-    planner->info->aConstraintUsage[index].omit = is_exact;
+    planner->info->aConstraintUsage[index].omit = term.is_exact;
 }
 
 static void consider_parameter(struct planner *planner, int index) {
@@ -48,7 +48,7 @@ static void consider_parameter(struct planner *planner, int index) {
     planner->wanted |= bit;
     if (constraint->usable && !(planner->bound & bit)) {
         planner->bound |= bit;
-        add_term(planner, index, (struct term){constraint->iColumn, constraint->op, false}, true);
+        add_term(planner, index, (struct term){constraint->iColumn, constraint->op, false, true});
     }
 }
 
@@ -62,15 +62,19 @@ static void consider_test(struct planner *planner, int index, const struct colum
     if (!constraint->usable ||
         planner->plan.term_count - (size_t)__builtin_popcount(planner->bound) == MAX_TESTS)
         return;
-    sqlite3_value *value;
+    sqlite3_value *value = NULL;
     bool is_null_test = op == SQLITE_INDEX_CONSTRAINT_ISNULL || op == SQLITE_INDEX_CONSTRAINT_ISNOTNULL;
     bool is_list = sqlite3_vtab_in(planner->info, index, 1);
     bool is_literal =
         is_null_test || (!is_list && sqlite3_vtab_rhs_value(planner->info, index, &value) == SQLITE_OK);
     planner->can_seek |= narrows && column->flags & (IS_ID | IS_TIME) && !planner->table->open;
     planner->can_look_up |= is_key && !is_literal && !is_list;
-    add_term(planner, index, (struct term){constraint->iColumn, is_list ? OPERATOR_IN : op, is_literal},
-             column->type == COLUMN_INTEGER || is_null_test);
+    // SQLite's second look at a text costs more than decoding its row, so it is spared the usual equalities.
+    bool is_exact = column->type == COLUMN_INTEGER || is_null_test ||
+                    (op == SQLITE_INDEX_CONSTRAINT_EQ && !is_list &&
+                     (is_literal ? sqlite3_value_type(value) == SQLITE_TEXT : column->flags & JOINED_ON));
+    add_term(planner, index,
+             (struct term){constraint->iColumn, is_list ? OPERATOR_IN : op, is_literal, is_exact});
 }
 
 static void consider_constraints(struct planner *planner) {
@@ -150,7 +154,8 @@ static char *format_plan(const struct plan *plan) {
     for (size_t i = 0; i < plan->order_count; i++)
         sqlite3_str_appendf(text, " by:%d%s", plan->order[i].column, plan->order[i].descending ? "-" : "");
     for (const struct term *term = plan->terms; term < plan->terms + plan->term_count; term++)
-        sqlite3_str_appendf(text, " test:%d:%d:%d", term->column, term->operator_code, term->is_literal);
+        sqlite3_str_appendf(text, " test:%d:%d:%d:%d", term->column, term->operator_code, term->is_literal,
+                            term->is_exact);
     return sqlite3_str_finish(text);
 }
 
@@ -173,6 +178,7 @@ void plan_parse(const char *text, struct plan *plan) {
         term->column = take_number(&rest);
         term->operator_code = take_number(&rest);
         term->is_literal = take_number(&rest);
+        term->is_exact = take_number(&rest);
     }
 }
 

@@ -1,6 +1,6 @@
 // What xBestIndex decided, as it travels to xFilter in idxStr. In EXPLAIN QUERY PLAN it reads like
-// "sorted used:41 by:6 test:4:8:1": the delivery, colUsed in hex, each sort key's column (with "-" for
-// descending), and each argument's column, SQLite operator and whether it is a literal.
+// "sorted used:41 by:6 test:4:8:1:1": the delivery, colUsed in hex, each sort key's column (with "-" for
+// descending), and each argument's column, SQLite operator, and whether it is a literal and exact.
 #pragma once
 
 #include "ext/engine/filter.h"
@@ -24,7 +24,7 @@ enum {
 
 struct term {
     int column, operator_code;
-    bool is_literal;
+    bool is_literal, is_exact; // exact: SQLite does not test it again
 };
 
 struct plan {

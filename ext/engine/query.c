@@ -8,7 +8,7 @@ struct join_state {
     int serial;
     struct trace *trace;
     int64_t arguments; // a hash of the parameters
-    size_t runs;
+    size_t runs, piece_count;
     struct batch_cache cache;
     struct join_index *index;
     struct join_state *next;
@@ -62,6 +62,7 @@ bool query_begin(struct query *query) {
         join->trace = request->trace;
         join->trace->references++;
         join->arguments = arguments;
+        join->piece_count = count_pieces(request->table, request->trace);
         join->cache.budget = &join->trace->budget;
     }
     join->runs++;
@@ -72,34 +73,43 @@ struct feed *table_feed(const struct request *request) {
     return request->table->open ? request->table->open(request) : scan_feed(request);
 }
 
-static bool can_seek(const struct request *request) {
+// Whether a test that changes from run to run is on a column that has, or lacks, one of the roles.
+static bool looks_up_by(const struct request *request, unsigned roles, bool has_role) {
     for (const struct test *test = request->filter.tests;
-         !request->table->open && test < request->filter.tests + request->filter.count; test++) {
-        unsigned flags = test->shape == SHAPE_OTHER ? 0 : request->table->columns[test->column].flags;
-        if (flags & IS_ID || (flags & IS_TIME && request->table->source->kind != SOURCE_SAMPLES))
+         test < request->filter.tests + request->filter.count; test++)
+        if (test->shape != SHAPE_OTHER &&
+            ((request->table->columns[test->column].flags & roles) != 0) == has_role)
             return true;
-    }
     return false;
 }
 
-// Seeking by time is cheapest unless the windows overlap so much that each row is looked at many times.
+static bool can_seek(const struct request *request) {
+    const struct table *table = request->table;
+    return !table->open &&
+           looks_up_by(request, table->source->kind == SOURCE_SAMPLES ? IS_ID : IS_ID | IS_TIME, true);
+}
+
+// Seeking is cheapest until the windows overlap so much that each row is looked at many times, or until they
+// have reached a good part of the trace: seeks decode on one thread, and keep whole rows. Look-ups by id
+// mostly come in order, so they are given longer. An index has no order of time, by which to stop at a LIMIT.
+static bool seeks_cost_too_much(const struct query *query) {
+    const struct request *request = &query->request;
+    const struct batch_cache *cache = &query->join->cache;
+    if (looks_up_by(request, IS_ID | IS_TIME, false) &&
+        cache->rows_examined >= 16 * cache->rows_decoded + 100000)
+        return true;
+    size_t pieces = query->join->piece_count;
+    return cache->batches_decoded > MAX(looks_up_by(request, IS_ID, true) ? 2 * pieces : pieces / 16, 16) &&
+           (query->plan.delivery == DELIVER_ANY || query->plan.delivery == DELIVER_SORTED) &&
+           !join_index_is_by_reference(request);
+}
+
 static bool wants_index(const struct query *query) {
     const struct join_state *join = query->join;
-    const struct request *request = &query->request;
     if (!join || join->runs < 2)
         return false;
-    if (join->index)
-        return true;
-    if (can_seek(request)) {
-        bool has_other_key = false;
-        for (const struct test *test = request->filter.tests;
-             test < request->filter.tests + request->filter.count; test++)
-            has_other_key |= test->shape != SHAPE_OTHER &&
-                             !(request->table->columns[test->column].flags & (IS_ID | IS_TIME));
-        if (!has_other_key || join->cache.rows_examined < 16 * join->cache.rows_decoded + 100000)
-            return false;
-    }
-    return join_index_would_help(request, request->used);
+    return join->index || ((!can_seek(&query->request) || seeks_cost_too_much(query)) &&
+                           join_index_would_help(&query->request));
 }
 
 static struct feed *index_feed(struct query *query) {
@@ -112,7 +122,7 @@ static struct feed *index_feed(struct query *query) {
     if (!join->index) {
         if (!join->cache.held)
             batch_cache_empty(&join->cache);
-        join->index = join_index_build(&query->request, query->request.used, query->has_rowid);
+        join->index = join_index_build(&query->request, query->has_rowid);
     }
     return join->index ? join_index_look_up(join->index, &query->request) : NULL;
 }

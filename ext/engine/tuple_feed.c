@@ -1,6 +1,6 @@
 #include "ext/engine/feed.h"
 
-enum { TUPLES_AT_A_TIME = 1024 };
+enum { TUPLES_AT_A_TIME = 256 };
 
 static bool next(struct feed *base, struct part *part) {
     struct tuple_feed *feed = (struct tuple_feed *)base;
@@ -18,7 +18,8 @@ static void release(struct feed *base) {
     struct tuple_feed *feed = (struct tuple_feed *)base;
     vector_free(&feed->batch->batch.scratch);
     vector_free(&feed->buffer);
-    tuple_store_free(&feed->own_store);
+    if (feed->own_store.budget)
+        tuple_store_free(&feed->own_store);
 }
 
 struct tuple_feed *tuple_feed_new(const struct filter *filter, const struct tuple_view *view,

@@ -43,7 +43,8 @@ static bool add_frames(struct list_batch *list, struct location location) {
     struct symbol *symbol = location_symbol(location);
     if (symbol || scope) {
         frame.mangled_name = symbol ? symbol->mangled_name : scope->mangled_name;
-        frame.name = cached_name(location.binary, frame.mangled_name, symbol ? &symbol->name : &scope->name);
+        frame.name = symbol ? symbol_name(location.binary, symbol)
+                            : cached_name(location.binary, frame.mangled_name, &scope->name);
     }
     return (!frame.name && !frame.file) || list_add(list, frame);
 }

@@ -10,17 +10,17 @@ static bool has_value(struct spe_packet packet) {
 static bool write_fields(byte_vector *fields, struct spe_packet packet) {
     const char *name = spe_packet_index_name(packet);
     bool is_indexed = packet.type >= SPE_CONTEXT && packet.type <= SPE_COUNTER;
-    if (!has_value(packet) || !(name         ? bytes_format(fields, "%s=", name)
-                                : is_indexed ? bytes_format(fields, "index_%d=", packet.index)
-                                             : bytes_format(fields, "value=")))
+    const char *key = name ? name : "value";
+    if (!has_value(packet) || !(is_indexed && !name ? bytes_format(fields, "index_%d", packet.index)
+                                                    : bytes_append(fields, key, strlen(key))))
         return false;
     if (packet.type == SPE_COUNTER || packet.type == SPE_TIMESTAMP || packet.type == SPE_SOURCE)
-        return bytes_format(fields, "%" PRIu64, packet.value);
+        return bytes_format(fields, "=%" PRIu64, packet.value);
     bool is_code = packet.type == SPE_ADDRESS && name && packet.index != ADDRESS_DATA &&
                    packet.index != ADDRESS_PHYSICAL;
     if (!is_code)
-        return bytes_format(fields, "0x%" PRIx64, packet.value);
-    return bytes_format(fields, "0x%" PRIx64 " el=%d security=%s", spe_virtual_address(packet.value),
+        return bytes_format(fields, "=0x%" PRIx64, packet.value);
+    return bytes_format(fields, "=0x%" PRIx64 " el=%d security=%s", spe_virtual_address(packet.value),
                         (int)bits_of(packet.value, 62, 61), spe_security_name(packet.value));
 }
 
