@@ -4,26 +4,28 @@ import collections
 import os
 from random import Random
 
+from fixtures.generator import sampling
+from fixtures.generator.container import records
+from fixtures.generator.container.event import Who
 from fixtures.generator.etm import recording as etm
-from fixtures.generator.program import truth
 from fixtures.generator.program.random_program import RandomProgram
 from fixtures.generator.program.schedule import schedule
-from fixtures.generator import sampling
-from fixtures.generator.spe import recording as spe
+from fixtures.generator.spe import packets, recording as spe
 from tests.random_queries import Writer
-from tests.support import TestCase, queries, query
+from tests.support import QueryError, TestCase, open_sql, queries, query, results
+from tests.symbol_support import BASE, PID, put, recording, sample, tiny_elf
 
 QUERIES = int(os.environ.get("ARMTRACE_RANDOM_QUERIES", 120))
 SEED = int(os.environ.get("ARMTRACE_RANDOM_SEED", 1))
 
 
-def make_slices(folder, instructions):
+def make_slices(folder, instructions, turns=7):
     """Three processes on three CPUs, one of them at addresses that SQLite sees as negative."""
     executions = [RandomProgram(n, address=address).execute(instructions, pid=1000 + n)
                   for n, address in enumerate([0x400000, 0x400000, 0xFFFF000000400000])]
     for execution in executions:
         execution.process.install(folder)
-    return schedule(executions, cpus=(0, 1, 3), quantum=instructions // 7, migrate=True)
+    return schedule(executions, cpus=(0, 1, 3), quantum=instructions // turns, migrate=True)
 
 
 class Differential(TestCase):
@@ -81,20 +83,57 @@ class Samples(Differential):
         self.check(trace, "sample_frame", ["sample_id", "depth"], QUERIES // 2)
 
 
+class ManyLookUps(TestCase):
+    def test_joins_by_time_go_on_with_an_index(self):
+        """Shuffled windows over many pieces: the first are sought, and the rest are looked up."""
+        folder = self.scratch()
+        options = etm.Options(etm.Unit(timestamp_ticks=300), fragment_bytes=100)
+        trace = etm.record(make_slices(folder, 20_000, 40), options).write(folder / "perf.data")
+        conditions = ["t.tid = u.tid AND t.time_ns >= u.time_ns AND t.time_ns < u.time_ns + 500",
+                      "t.time_ns BETWEEN u.time_ns - 50 AND u.time_ns AND t.kind = 'call'",
+                      "t.time_ns = u.time_ns", "t.id BETWEEN u.id AND u.id + 9 AND t.cpu <> 1"]
+        _, _, _, pieces, *answers = queries(trace, [
+            "CREATE TABLE plain AS SELECT id, tid, cpu, time_ns, kind, from_pc FROM etm_branch",
+            "CREATE INDEX by_time ON plain(time_ns); CREATE INDEX by_id ON plain(id)",
+            "CREATE TABLE u AS SELECT * FROM plain ORDER BY rowid * 7919 % 1009 LIMIT 300",
+            "SELECT count(*) FROM trace_block",
+            *(f"SELECT u.id, count(t.id), sum(t.from_pc & 0xffff) FROM u LEFT JOIN {table} t ON {condition} GROUP BY 1"
+              for condition in conditions for table in ("etm_branch", "plain"))], symfs=folder)
+        self.assertGreater(pieces[0][0], 50)
+        for condition, found, expected in zip(conditions, answers[::2], answers[1::2]):
+            self.assertRows(found, expected, condition)
+            self.assertGreater(sum(count for _, count, _ in expected), 50)
+
+    def test_a_name_that_looks_like_a_number_is_not_guessed_at(self):
+        folder = self.scratch()
+        put(folder / "program", tiny_elf("12"))
+        trace = recording(records.mmap2(Who(PID, PID), BASE, 0x2000, "/program"), sample(BASE + 0x1000))
+        trace = trace.write(folder / "perf.data")
+        join = "WITH u(name) AS MATERIALIZED (VALUES ({})) SELECT count(*) FROM u CROSS JOIN sample ON symbol = name"
+        self.assertEqual(queries(trace, [join.format("'12'"), join.format("x'3132'"),
+                                         "SELECT count(*) FROM sample WHERE symbol = 12"], symfs=folder),
+                         [[(1,)], [(0,)], [(1,)]])
+        with self.assertRaisesRegex(QueryError, "'12' may or may not equal a number"):
+            query(trace, join.format(12), symfs=folder)
+
+
 class PastTheBudget(TestCase):
     def test_groups_and_joins_spill(self):
-        """With 16 MB, the tuples of 400,000 instructions go to temporary files."""
-        folder = self.scratch()
-        slices = make_slices(folder, 135_000)
-        trace = etm.record(slices).write(folder / "perf.data")
-        executed = collections.Counter(pc for piece in slices for run in truth.ranges(piece)
-                                       for pc in range(run.pc, run.last_pc + 4, 4))
-        wanted = [pc for pc in executed if pc < 1 << 63][:20]
-        groups, joined = queries(trace, [
-            """SELECT count(*), max(n), sum(pc & 0xffff) FROM
-               (SELECT pc, count(*) AS n FROM etm_instruction GROUP BY pc, id)""",
-            f"""WITH u(a) AS (VALUES {', '.join(f'({pc})' for pc in wanted)})
-                SELECT a, count(DISTINCT id) FROM u JOIN etm_instruction ON pc = a GROUP BY a"""],
-            symfs=folder, memory="16MB")
-        self.assertEqual(groups, [(executed.total(), 1, sum((pc & 0xFFFF) * n for pc, n in executed.items()))])
-        self.assertEqual(dict(joined), {pc: executed[pc] for pc in wanted})
+        """With 16 MB, 600,000 scattered addresses go to temporary files."""
+        random, path = Random(1), self.scratch() / "trace.spe"
+        pairs = [(random.getrandbits(55), random.getrandbits(55)) for _ in range(600_000)]
+        pairs += pairs[::7]
+        path.write_bytes(b"".join(packets.pc(pc) + packets.data_address(address) + packets.END
+                                  for pc, address in pairs))
+        counts = collections.Counter(pairs)
+        opening = open_sql(path, format="spe", memory="16MB")
+        wanted = ", ".join(f"({address})" for _, address in pairs[:20])
+        cases = {"""SELECT count(*), max(n), sum(n * (pc & 0xffff)) FROM
+                    (SELECT pc, count(*) AS n FROM spe_record GROUP BY data_address, pc)""":
+                 [(len(counts), 2, sum(pc & 0xFFFF for pc, _ in pairs))],
+                 f"WITH u(a) AS (VALUES {wanted}) SELECT pc, a FROM u JOIN spe_record ON data_address = a":
+                 [pair for pair in pairs[:20] for _ in range(counts[pair])]}
+        for sql, expected in cases.items():
+            self.assertEqual(results([opening, sql])[1], expected)
+            with self.assertRaisesRegex(QueryError, "temporary file"):
+                results([opening, sql], env={"TMPDIR": str(path.parent / "absent")})

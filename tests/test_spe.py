@@ -167,6 +167,21 @@ class PiecesTest(recorded.TestCase):
         self.assertEqual(self.query(self.path, PCS), [(pc,) for pc in range(1, 6)])
 
 
+class MappingsTest(recorded.TestCase):
+    def test_each_record_sees_the_mappings_of_its_own_moment(self):
+        recording = spe_recording()
+        recording.add(records.comm(TASK._replace(time=1), "old"),
+                      records.mmap2(TASK._replace(time=100), 0x1000, 0x1000, "/a"),
+                      records.mmap2(TASK._replace(time=200), 0x1000, 0x1000, "/b"),
+                      records.fork(Who(11, 11, 250), TASK),
+                      records.comm(TASK._replace(time=300), "new", is_exec=True))
+        cases = [(10, 99, None), (10, 100, "/a"), (10, 199, "/a"), (10, 200, "/b"), (10, 150, "/a"), (11, 249, None),
+                 (11, 250, "/b"), (11, 400, "/b"), (10, 299, "/b"), (10, 300, None), (10, 201, "/b")]
+        trace = b"".join(packets.pc(0x1000) + packets.context(tid) + packets.timestamp(time) for tid, time, _ in cases)
+        recording.add(*Ring(cpu=0).deliver(TASK._replace(time=500), trace))
+        self.assertEqual(self.query(recording, "SELECT tid, timestamp, binary FROM spe_record"), cases)
+
+
 class RingTest(recorded.TestCase):
     def test_cpu_is_not_the_ring_index(self):
         recording = spe_recording()

@@ -4,6 +4,7 @@
 #include "decoder/base/pipeline.h"
 #include "decoder/base/tuples.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 // A run sorts in a few hundredths of a second, which keeps interrupts prompt.
@@ -59,14 +60,19 @@ static void free_runs(struct tuple_store *runs, size_t count) {
         tuple_store_free(&runs[i]);
 }
 
+static void free_tables(struct tally *tally) {
+    for (struct table *table = tally->tables; table < tally->tables + tally->threads; table++) {
+        vector_free(&table->words);
+        vector_free(&table->scratch);
+        free(table->slots);
+        table->slots = NULL;
+    }
+}
+
 void tally_free(struct tally *tally) {
     if (!tally)
         return;
-    for (unsigned i = 0; i < tally->threads; i++) {
-        vector_free(&tally->tables[i].words);
-        vector_free(&tally->tables[i].scratch);
-        free(tally->tables[i].slots);
-    }
+    free_tables(tally);
     free_runs(tally->runs.items, tally->runs.count);
     vector_free(&tally->runs);
     free(tally);
@@ -91,6 +97,7 @@ static bool keep_run(struct tally *tally, struct tuple_store *run) {
     *run = (struct tuple_store){.layout = tally->layout, .budget = tally->budget};
     ok = tuple_merge(shortest, COUNT_OF(shortest), 1, run);
     free_runs(shortest, COUNT_OF(shortest));
+    malloc_trim(0); // another thread may take their share of the budget, but could not reuse their heap
     return ok && keep_run(tally, run);
 }
 
@@ -239,6 +246,7 @@ bool tally_finish(struct tally *tally, struct tuple_store *store) {
     *store = (struct tuple_store){.layout = tally->layout, .budget = tally->budget};
     if (!run_in_parallel(tally->threads, largest > MIN_RUN ? tally->threads : 1, write_run, tally))
         return false;
+    free_tables(tally);
     if (tally->runs.count != 1)
         return tuple_merge(tally->runs.items, tally->runs.count, tally->threads, store);
     *store = tally->runs.items[--tally->runs.count];

@@ -3,12 +3,6 @@
 #include "decoder/base/reader.h"
 #include "decoder/base/tuples.h"
 
-enum { HEADER_SIZE = 1 + sizeof(uint64_t) };
-
-size_t tuples_packed_bound(size_t width, size_t count) {
-    return width * (HEADER_SIZE + count * sizeof(uint64_t)) + PACK_SLACK;
-}
-
 size_t tuples_pack(const uint64_t *tuples, size_t width, size_t count, uint8_t *block) {
     uint8_t *at = block;
     for (const uint64_t *words = tuples; words < tuples + width; words++) {
@@ -19,7 +13,7 @@ size_t tuples_pack(const uint64_t *tuples, size_t width, size_t count, uint8_t *
         size_t size = differing ? 8 - (size_t)__builtin_clzll(differing) / 8 : 0;
         *at = (uint8_t)size;
         memcpy(at + 1, &base, sizeof base);
-        at += HEADER_SIZE;
+        at += PACK_HEADER_SIZE;
         if (size == 0)
             continue;
 #pragma GCC unroll 4
@@ -45,7 +39,7 @@ static void unpack_words(const uint8_t *at, size_t size, uint64_t base, size_t c
 
 void tuples_unpack(const uint8_t *block, size_t width, size_t count, size_t first, size_t end,
                    uint64_t *tuples) {
-    for (size_t word = 0; word < width; word++, block += HEADER_SIZE + count * *block)
-        unpack_words(block + HEADER_SIZE + first * *block, *block, load_u64(block + 1), end - first,
+    for (size_t word = 0; word < width; word++, block += PACK_HEADER_SIZE + count * *block)
+        unpack_words(block + PACK_HEADER_SIZE + first * *block, *block, load_u64(block + 1), end - first,
                      tuples + word, width);
 }

@@ -1,25 +1,14 @@
 #include "decoder/base/tuples.h"
 
-enum { BLOCK_WORDS = 2048, MOST_PLAIN_WORDS = 16 * BLOCK_WORDS };
-// Memory is charged, and files are written, in steps of this many bytes.
-#define STEP (64 * KIB)
+enum { BLOCK_WORDS = 2048, MOST_PLAIN_WORDS = 16 * BLOCK_WORDS, BLOCK_OVERHEAD = 32 };
+enum {
+    MAX_BLOCK_BYTES = BLOCK_WORDS * sizeof(uint64_t) + (size_t)MAX_TUPLE_WIDTH * PACK_HEADER_SIZE + PACK_SLACK
+};
+#define WRITE_SIZE (64 * KIB)
 
 // A block holds a power of two of tuples.
 static unsigned block_shift(const struct tuple_store *store) {
     return (unsigned)(__builtin_ctz(BLOCK_WORDS) - 64 + __builtin_clzll(tuple_width(&store->layout) - 1));
-}
-
-static bool spill(struct tuple_store *store) {
-    if (!store->file && !(store->file = file_temporary()))
-        return false;
-    bool ok = file_append(store->file, store->packed.items, store->packed.count);
-    store->packed.count = 0;
-    if (store->charged) {
-        vector_free(&store->packed);
-        budget_return(store->budget, store->charged);
-        store->charged = 0;
-    }
-    return ok;
 }
 
 static bool charge(struct tuple_store *store, size_t bytes) {
@@ -28,16 +17,27 @@ static bool charge(struct tuple_store *store, size_t bytes) {
     return has_room;
 }
 
-// Capacity is charged as it fills, since pages not yet written take no memory.
+static bool write_blocks(struct tuple_store *store) {
+    bool ok = file_append(store->file, store->unwritten.items, store->unwritten.count);
+    store->unwritten.count = 0;
+    return ok;
+}
+
+// Blocks are allocated one by one, since a growing array would leave holes in the heap that nothing counts.
 static bool add_block(struct tuple_store *store, const uint64_t *tuples, size_t count) {
-    size_t width = tuple_width(&store->layout);
-    if ((store->packed.count > store->charged + STEP && !charge(store, STEP) && !spill(store)) ||
-        !vector_reserve(&store->packed, tuples_packed_bound(width, count)))
+    uint8_t packed[MAX_BLOCK_BYTES];
+    size_t size = tuples_pack(tuples, tuple_width(&store->layout), count, packed);
+    if (!vector_reserve(&store->blocks, 1))
         return false;
-    size_t size = tuples_pack(tuples, width, count, store->packed.items + store->packed.count);
-    store->packed.count += size;
-    uint64_t start = store->block_ends.count ? *vector_last(&store->block_ends) : 0;
-    return vector_push(&store->block_ends, start + size);
+    if (charge(store, size + PACK_SLACK + BLOCK_OVERHEAD)) {
+        uint8_t *block = allocate(1, size + PACK_SLACK);
+        store->held += block != NULL;
+        return block && vector_push(&store->blocks, (uintptr_t)memcpy(block, packed, size));
+    }
+    return (store->file || (store->file = file_temporary())) &&
+           vector_push(&store->blocks, store->file->size + store->unwritten.count) &&
+           bytes_append(&store->unwritten, packed, size) &&
+           (store->unwritten.count < WRITE_SIZE || write_blocks(store));
 }
 
 // Packs the whole blocks among the plain tuples or, at the end, all of them.
@@ -60,30 +60,33 @@ bool tuple_store_append(struct tuple_store *store, const uint64_t *tuples, size_
             return false;
         memcpy(store->plain.items + store->plain.count, tuples, size * sizeof *tuples);
         store->plain.count += size;
-        if ((store->block_ends.count || store->plain.count > MOST_PLAIN_WORDS) && !pack_plain(store, false))
+        if ((store->blocks.count || store->plain.count > MOST_PLAIN_WORDS) && !pack_plain(store, false))
             return false;
     }
     return true;
 }
 
 bool tuple_store_finish(struct tuple_store *store) {
-    if (!store->block_ends.count && charge(store, vector_bytes(&store->plain)))
+    if (!store->blocks.count && charge(store, vector_bytes(&store->plain)))
         return true;
-    bool ok = pack_plain(store, true) && (!store->file || spill(store));
+    bool ok = pack_plain(store, true) && (!store->file || write_blocks(store));
     vector_free(&store->plain);
-    if (store->file)
-        vector_free(&store->packed);
+    vector_free(&store->unwritten);
     return ok;
 }
 
 static bool copy_from_block(const struct tuple_store *store, size_t block, size_t first, size_t end,
                             uint64_t *tuples) {
-    uint8_t copy[BLOCK_WORDS * sizeof(uint64_t) + MAX_TUPLE_WIDTH * 2 * sizeof(uint64_t)];
+    uint8_t copy[MAX_BLOCK_BYTES];
+    const uintptr_t *places = store->blocks.items;
+    if (block >= store->held) {
+        size_t size =
+            (block + 1 < store->blocks.count ? places[block + 1] : store->file->size) - places[block];
+        if (!file_read(store->file, places[block], copy, size))
+            return false;
+    }
     unsigned shift = block_shift(store);
-    uint64_t start = block ? store->block_ends.items[block - 1] : 0;
-    if (store->file && !file_read(store->file, start, copy, store->block_ends.items[block] - start))
-        return false;
-    tuples_unpack(store->file ? copy : store->packed.items + start, tuple_width(&store->layout),
+    tuples_unpack(block < store->held ? (const uint8_t *)places[block] : copy, tuple_width(&store->layout),
                   MIN(store->count - (block << shift), (size_t)1 << shift), first, end, tuples);
     return true;
 }
@@ -116,8 +119,10 @@ void tuple_store_free(struct tuple_store *store) {
     if (store->charged)
         budget_return(store->budget, store->charged);
     vector_free(&store->plain);
-    vector_free(&store->packed);
-    vector_free(&store->block_ends);
+    for (size_t i = 0; i < store->held; i++)
+        free((void *)store->blocks.items[i]);
+    vector_free(&store->blocks);
+    vector_free(&store->unwritten);
     file_close(store->file);
     *store = (struct tuple_store){0};
 }

@@ -60,8 +60,8 @@ static inline void tuple_absorb(const struct tuple_layout *layout, uint64_t *int
 typedef VECTOR(uint64_t) word_vector;
 
 // tuple_pack.c: a block of tuples in few bytes, from which any can be read on its own.
-enum { PACK_SLACK = 8 }; // bytes after a block that are written or read, and ignored
-size_t tuples_packed_bound(size_t width, size_t count);
+// Each word of the width takes a header. The slack after a block is written or read, and ignored.
+enum { PACK_HEADER_SIZE = 1 + sizeof(uint64_t), PACK_SLACK = 8 };
 // Returns the block's size.
 size_t tuples_pack(const uint64_t *tuples, size_t width, size_t count, uint8_t *block);
 // Tuples `first` to `end` of a block of `count`.
@@ -74,9 +74,10 @@ struct tuple_store {
     struct tuple_layout layout;
     struct budget *budget;
     size_t count, charged;
-    word_vector plain;  // those not packed
-    byte_vector packed; // with a file, the blocks not yet written
-    VECTOR(uint64_t) block_ends;
+    word_vector plain;        // those not packed
+    VECTOR(uintptr_t) blocks; // the addresses of the first `held`, and the file offsets of the rest
+    size_t held;
+    byte_vector unwritten;
     struct file *file;
 };
 

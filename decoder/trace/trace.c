@@ -12,6 +12,7 @@
 
 // Besides the budget, each thread holds a piece and the batches read ahead for it.
 #define MEMORY_PER_THREAD (24 * MIB)
+enum { INDEX_BYTES_PER_PIECE = 160 };
 
 const struct source *const sources[SOURCE_COUNT] = {&etm_source, &spe_source, &sample_source};
 
@@ -91,6 +92,20 @@ static bool add_inputs(struct trace *trace) {
     return ok;
 }
 
+// What the recordings' headers left in memory, with a fair guess for the index of their pieces.
+static size_t side_band_size(const struct trace *trace) {
+    size_t size = 0;
+    FOR_EACH (input, &trace->inputs) {
+        const struct recording *recording = (*input)->recording;
+        size += vector_bytes(&recording->changes) + vector_bytes(&recording->switches) +
+                vector_bytes(&recording->sample_blocks) + recording->arena.total +
+                (*input)->processes.arena.total;
+        FOR_EACH (fragment, &recording->fragments)
+            size += sizeof *fragment + INDEX_BYTES_PER_PIECE * (1 + fragment->bytes.size / (64 * KIB));
+    }
+    return size;
+}
+
 static void share_out_memory(struct trace *trace) {
     struct options *options = &trace->options;
     options->threads = (unsigned)MIN(options->threads, MAX(options->memory / MEMORY_PER_THREAD, 1));
@@ -136,6 +151,7 @@ struct trace *trace_open(const char *path, const char *const *assignments, size_
     if (ok && add_inputs(trace) &&
         (!trace->options.index ||
          saved_index_use(trace->options.index, trace->inputs.items, trace->inputs.count))) {
+        trace->budget.limit -= MIN(side_band_size(trace), trace->budget.limit / 4 * 3);
         trace_number_from(trace, 0);
         return trace;
     }

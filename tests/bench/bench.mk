@@ -1,4 +1,4 @@
-# `make bench ONLY='headline joins'` runs some of the benchmarks.
+# `make bench ONLY='headline shapes'` runs some of the benchmarks. `large` needs 4 GB of inputs.
 TEST_PACKAGES += qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross time
 BENCH_INPUTS ?= $(BUILD)/bench
 RUNS ?= 3
@@ -8,5 +8,8 @@ RUNS ?= 3
 $(BENCH_INPUTS)/totals.json:
 	$(PYTHON) -m fixtures.generator bench $(@D)
 
-bench: all $(BENCH_INPUTS)/totals.json
+$(BENCH_INPUTS)/large.json: | $(BENCH_INPUTS)/totals.json
+	$(PYTHON) -m fixtures.generator bench $(@D) --large
+
+bench: all $(BENCH_INPUTS)/totals.json $(if $(filter large,$(or $(ONLY),large)),$(BENCH_INPUTS)/large.json)
 	ARMTRACE_EXTENSION=$(BUILD)/armtrace.so $(PYTHON) -m tests.bench $(BENCH_INPUTS) --runs $(RUNS) $(ONLY)

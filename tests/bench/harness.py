@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.support import EXTENSION, SHELL, open_sql, quote
 
 COLUMNS = ["Work", "Time", "Peak", "Against", "Time", "Ratio", "Target"]
+SLOW_SECONDS = 5
 
 
 @dataclass
@@ -85,22 +86,22 @@ class Bench:
         return Result(seconds, int(peak.read_text()) / 1024, output.decode(errors="replace"))
 
     def time(self, *commands):
-        """Each command's median run. One that takes over 5 s runs only once."""
+        """Each command's median run. A slow one runs only once."""
         runs = [[] for _ in commands]
         for _ in range(self.runs):
             for command, done in zip(commands, runs):
-                if not done or done[0].seconds < 5:
+                if not done or done[0].seconds < SLOW_SECONDS:
                     done.append(self.once(command))
         return [Result(statistics.median(run.seconds for run in done), max(run.peak_mb for run in done),
                        done[-1].output) for done in runs]
 
     def compare(self, work, ours, peer=None, target=None):
-        """Prints a row, and returns both results. `target` is the least ratio; a peer is timed only once."""
+        """Prints a row, and returns both results. `target` is the least ratio; a slow peer is timed only once."""
         key = peer and (str(peer.arguments), peer.stdin)
         if peer and not shutil.which(str(peer.arguments[0])):
             print(f"({peer.arguments[0]} is not installed)")
             peer = None
-        if peer and key not in self.peers:
+        if peer and (key not in self.peers or self.peers[key].seconds < SLOW_SECONDS):
             mine, self.peers[key] = self.time(ours, peer)
         else:
             mine, = self.time(ours)
@@ -110,7 +111,7 @@ class Bench:
             ratio = theirs.seconds / mine.seconds
             missed = target and ratio < target
             self.misses += [work] if missed else []
-            row += (f" {peer.label} | {theirs.seconds:.3f} s | {ratio:.{1 if ratio >= 2 else 2}f}× |"
+            row += (f" {peer.label} | {theirs.seconds:.3f} s | {ratio:.{1 if ratio >= 2 else 2 if ratio >= 0.2 else 3}f}× |"
                     f" {f'{target:.3g}×' if target else ''}{', missed' if missed else ''} |")
         print(row if theirs else row + " | | | |", flush=True)
         return mine, theirs

@@ -47,8 +47,64 @@ START_TEST(a_tally_counts_and_sorts_whatever_its_budget) {
     ck_assert_uint_eq(budget.used, 0);
 }
 
+enum { KEYS = 4, SORTED = 30000 };
+struct row {
+    uint64_t nulls, keys[KEYS], count;
+};
+
+// The second key descends.
+static int compare_rows(const void *left, const void *right) {
+    const struct row *a = left, *b = right;
+    for (int key = 0; key < KEYS; key++) {
+        int order = COMPARE(b->nulls >> key & 1, a->nulls >> key & 1);
+        order = order ? order : COMPARE((int64_t)a->keys[key], (int64_t)b->keys[key]);
+        if (order)
+            return key == 1 ? -order : order;
+    }
+    return 0;
+}
+
+// Each round has keys of other widths, from constants to all 64 bits, with or without NULLs.
+static struct row random_row(uint64_t round, uint64_t number) {
+    static const uint64_t spreads[] = {0,           1,       0xf0,       3ULL << 62,
+                                       0x100000001, 0xfffff, UINT64_MAX, UINT64_MAX >> 1};
+    struct row row = {hash_mix(number, 9) & hash_mix(number, 8) & hash_mix(round, 7) & 15, .count = 1};
+    for (uint64_t key = 0; key < KEYS; key++) {
+        uint64_t spread = spreads[hash_mix(round << 8, key) % COUNT_OF(spreads)];
+        uint64_t value = hash_mix(round, 6) ^ (hash_mix(hash_mix(number << 8, key) % 50, key << 32) & spread);
+        row.keys[key] = row.nulls >> key & 1 ? 0 : value;
+    }
+    return row;
+}
+
+START_TEST(a_tally_agrees_with_qsort) {
+    static struct row rows[SORTED];
+    struct budget budget = {.limit = _i % 2 ? 64 * MIB : 100 * KIB};
+    struct tally *tally = tally_new((struct tuple_layout){.keys = KEYS, .descending_keys = 2}, 3, &budget);
+    bool ok = true;
+    for (unsigned i = 0; i < SORTED; i++) {
+        rows[i] = random_row((uint64_t)_i, i);
+        ok &= tally_add(tally, i % 3, &rows[i].nulls, 1);
+    }
+    struct tuple_store store;
+    ck_assert(tally_finish(tally, &store) && ok);
+    tally_free(tally);
+    qsort(rows, SORTED, sizeof *rows, compare_rows);
+    size_t distinct = 0;
+    for (size_t first = 0, end = 1; first < SORTED; first = end++) {
+        while (end < SORTED && compare_rows(&rows[first], &rows[end]) == 0)
+            end++;
+        struct row found;
+        ok = ok && distinct < store.count && tuple_store_copy(&store, distinct++, 1, &found.nulls) &&
+             compare_rows(&found, &rows[first]) == 0 && found.count == end - first;
+    }
+    ck_assert(ok && distinct == store.count);
+    tuple_store_free(&store);
+}
+
 TCase *tuple_tests(void) {
     TCase *tests = tcase_create("tuples");
     tcase_add_loop_test(tests, a_tally_counts_and_sorts_whatever_its_budget, 0, 2);
+    tcase_add_loop_test(tests, a_tally_agrees_with_qsort, 0, 16);
     return tests;
 }
