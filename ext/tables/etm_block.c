@@ -9,7 +9,7 @@ static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, ui
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct step *range = &FLOW->steps[rows[i]];
         const struct link *link = step_link(FLOW, range);
-        set_process_key(tuple, input, &link->from->who, step_kind(range));
+        set_process_key(tuple, input, &link->from->who, (uint8_t)step_kind(range));
         set_place_keys(tuple, KEY_START, site_place(link->from, range->from));
         tuple_set_key(tuple, KEY_LAST, word(link->to->high | range->to));
         tuple_set_key(tuple, KEY_INSTRUCTIONS, integer(range_instructions(FLOW, range)));

@@ -111,7 +111,8 @@ class Bench:
             ratio = theirs.seconds / mine.seconds
             missed = target and ratio < target
             self.misses += [work] if missed else []
-            row += (f" {peer.label} | {theirs.seconds:.3f} s | {ratio:.{1 if ratio >= 2 else 2 if ratio >= 0.2 else 3}f}× |"
+            digits = 1 if ratio >= 2 else 2 if ratio >= 0.2 else 3
+            row += (f" {peer.label} | {theirs.seconds:.3f} s | {ratio:.{digits}f}× |"
                     f" {f'{target:.3g}×' if target else ''}{', missed' if missed else ''} |")
         print(row if theirs else row + " | | | |", flush=True)
         return mine, theirs
