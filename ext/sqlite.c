@@ -28,6 +28,20 @@ void report_to_function(sqlite3_context *context) {
     sqlite3_free(holder.zErrMsg);
 }
 
+void declare_column(sqlite3_str *sql, const char *name, const char *type, bool is_hidden) {
+    sqlite3_str_appendf(sql, "%s\"%w\" %s%s", sqlite3_str_length(sql) ? ", " : "CREATE TABLE x(", name, type,
+                        is_hidden ? " HIDDEN" : "");
+}
+
+// DIRECTONLY, or a stored view could read files through the table.
+int declare_table(sqlite3 *connection, sqlite3_str *sql) {
+    sqlite3_str_appendall(sql, ")");
+    char *text = sqlite3_str_finish(sql);
+    int status = text ? sqlite3_declare_vtab(connection, text) : SQLITE_NOMEM;
+    sqlite3_free(text);
+    return status == SQLITE_OK ? sqlite3_vtab_config(connection, SQLITE_VTAB_DIRECTONLY) : status;
+}
+
 // The type that numeric affinity would give a text. sqlite3_value_numeric_type converts the user's own column
 // in place, and in SQLite 3.53 it crashes on a copy.
 static int type_of_text(sqlite3_value *value) {

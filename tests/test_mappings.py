@@ -26,9 +26,8 @@ class Lifetimes(TestCase):
             put(self.symfs / name, tiny_elf(f"in_{name}", build_id=name.encode() * 20))
 
     def mappings(self):
-        return self.rows(f"SELECT pid, binary, (start_address - {BASE}) / {PAGE}, (end_address - {BASE}) / "
-                         f"{PAGE}, "
-                         f"file_offset / {PAGE}, start_ns, end_ns FROM mapping ORDER BY 1, start_ns, 3")
+        return self.rows(f"""SELECT pid, binary, (start_address - {BASE}) / {PAGE}, (end_address - {BASE}) / {PAGE},
+                             file_offset / {PAGE}, start_ns, end_ns FROM mapping ORDER BY 1, start_ns, 3""")
 
     def symbolize(self, *cases):
         return [self.rows(f"SELECT symbol FROM armtrace_symbolize({pid}, {BASE + PAGE}, {time})")[0][0]
@@ -48,8 +47,7 @@ class Lifetimes(TestCase):
                                            (7, "/b", 3, 5, 0, 50, LAST), (7, "/a", 5, 10, 6, 50, LAST)])
 
     def test_fork_exec_and_exit(self):
-        self.record(mmap(7, 10, "/a"), records.fork(Who(8, 8, 20), Who(7, 7)), records.fork(Who(7, 9, 25),
-                                                                                            Who(7, 7)),
+        self.record(mmap(7, 10, "/a"), records.fork(Who(8, 8, 20), Who(7, 7)), records.fork(Who(7, 9, 25), Who(7, 7)),
                     mmap(7, 30, "/b"), execute(8, 40), mmap(8, 50, "/b", BASE + 4 * PAGE),
                     records.task_exit(Who(7, 7, 60)), records.task_exit(Who(7, 9, 70)),
                     sample(BASE + PAGE, 8, 35), sample(BASE + PAGE, 8, 55))
@@ -59,15 +57,14 @@ class Lifetimes(TestCase):
         self.assertEqual(self.symbolize((9, 26), (9, 65)), ["in_a", "in_b"])
 
     def test_reused_pid(self):
-        self.record(mmap(7, 10, "/a"), records.task_exit(Who(7, 7, 20)), records.fork(Who(7, 7, 30),
-                                                                                      Who(1, 1)),
+        self.record(mmap(7, 10, "/a"), records.task_exit(Who(7, 7, 20)), records.fork(Who(7, 7, 30), Who(1, 1)),
                     mmap(7, 40, "/b"), sample(BASE + PAGE, 7, 15), sample(BASE + PAGE, 7, 45))
         self.assertEqual(self.names(), ["in_a", "in_b"])
         self.assertEqual(self.symbolize((7, 15), (7, 45), (7, "NULL")), ["in_a", "in_b", None])
 
     def test_random_history_against_a_page_table(self):
-        choose, tables, items, expected = random.Random(4), {100: {}}, [mmap(100, 1, "/x", BASE - PAGE,
-                                                                             1)], []
+        choose, tables, expected = random.Random(4), {100: {}}, []
+        items = [mmap(100, 1, "/x", BASE - PAGE, 1)]
         for time in range(10, 4000):
             pid, page, action = choose.choice(list(tables)), choose.randrange(40), choose.random()
             if action < 0.01:
@@ -85,16 +82,14 @@ class Lifetimes(TestCase):
                 expected.append(tables[pid][page])
         self.record(*items)
         self.assertRows(self.rows(
-            "SELECT m.binary, pc - start_address + file_offset FROM sample s JOIN mapping m ON m.id = "
-            "mapping_id "
+            "SELECT m.binary, pc - start_address + file_offset FROM sample s JOIN mapping m ON m.id = mapping_id "
             "AND m.pid = s.pid AND time_ns >= start_ns AND time_ns < end_ns ORDER BY time_ns"), expected)
 
     def test_100000_mappings_and_10000_threads(self):
         count = 100_000
         items = [mmap(7, 10 + n, f"/lib{n}", BASE + n * 7919 % count * PAGE, 1) for n in range(count)]
         items += [records.fork(Who(7, tid, 5), Who(7, 7)) for tid in range(100, 10_100)]
-        self.record(*items, *(sample(BASE + n * 7919 % count * PAGE, 7, 2 * count) for n in range(0, count,
-                                                                                                  10)))
+        self.record(*items, *(sample(BASE + n * 7919 % count * PAGE, 7, 2 * count) for n in range(0, count, 10)))
         binaries, mappings = self.ask("SELECT binary FROM sample ORDER BY id", "SELECT count(*) FROM mapping")
         self.assertRows(binaries, [(f"/lib{n}",) for n in range(0, count, 10)])
         self.assertEqual(mappings, [(count,)])

@@ -134,12 +134,11 @@ class EtmReportTest(support.TestCase):
     def test_call_graph(self):
         calls = Counter((row["from_symbol"], row["to_symbol"]) for row in truth("faults-etm", "branches")
                         if row["kind"] == "call")
-        self.assertEqual({(a, b): n for a, b, n in ask("faults-etm", "SELECT caller, callee, calls"
-                                                                     " FROM call_graph")}, calls)
+        self.assertEqual({(a, b): n for a, b, n in ask("faults-etm", "SELECT caller, callee, calls FROM call_graph")},
+                         calls)
         # The jump out of descend is a longjmp.
         tail_calls = Counter(row["to_symbol"] for row in truth("shapes-etm", "branches")
-                             if row["kind"] == "jump" and row["from_symbol"] not in (row["to_symbol"],
-                                                                                     "descend"))
+                             if row["kind"] == "jump" and row["from_symbol"] not in (row["to_symbol"], "descend"))
         self.assertTrue(tail_calls)
         self.assertEqual(tally(ask("shapes-etm", "SELECT callee, tail_calls FROM call_graph"
                                                  " WHERE tail_calls > 0")), tail_calls)
@@ -230,6 +229,12 @@ class NumberFunctionTest(support.TestCase):
              for arguments in ("0", "50", "75", "100", "50, column2", "75, column2")]
             + ["SELECT armtrace_percentile(1, 50) WHERE 0"]),
             [[(value,)] for value in (10, 20, 30, 40, 10, 17.5, None)])
+
+    def test_percentile_of_many_repeated_values(self):
+        values = [n * n % 1500 for n in range(20_000)] + list(range(1500, 4500))
+        rows = support.results([f"SELECT armtrace_percentile(value, {percent}) FROM json_each('{values}')"
+                                for percent in (25, 50, 75)])
+        self.assertEqual([value for (value,), in rows], statistics.quantiles(values, method="inclusive"))
 
     def test_bar(self):
         self.assertEqual(support.results(["SELECT armtrace_bar(5, 8, 2), armtrace_bar(9, 1),"

@@ -108,8 +108,8 @@ class Kernel(TestCase):
                 self.record(records.mmap(KERNEL, start, 0x1000, "/lib/modules/m.ko.xz", mode=records.KERNEL),
                             sample(start), sample(start + 64), arch=arch)
                 self.assertEqual(self.rows("SELECT symbol, symbol_offset, source_line, length(armtrace_read("
-                                           "NULL, pc, 4)) FROM sample"), [("first", 0, 2, 4), ("second", 0, 3,
-                                                                                               4)])
+                                           "NULL, pc, 4)) FROM sample"),
+                                 [("first", 0, 2, 4), ("second", 0, 3, 4)])
                 place.unlink()
 
     def test_module_with_two_code_sections_in_each_packing(self):

@@ -49,8 +49,7 @@ class Names(TestCase):
 
     def test_plt_stubs(self):
         for compiler, flags in [("aarch64-linux-gnu-gcc", flags) for flags in (
-                [], ["-fuse-ld=lld"], ["-Wl,-z,force-bti,-z,pac-plt"], ["-fuse-ld=lld",
-                                                                        "-Wl,-z,pac-plt"])] + [
+                [], ["-fuse-ld=lld"], ["-Wl,-z,force-bti,-z,pac-plt"], ["-fuse-ld=lld", "-Wl,-z,pac-plt"])] + [
                 (ARM_GCC, ["-marm"]), (ARM_GCC, ["-marm", "-fuse-ld=lld"])]:
             with self.subTest(flags):
                 binary = self.compile("".join(f"bl {name}\n" for name in ("puts", "_Z4worki", "exit")), *BARE,

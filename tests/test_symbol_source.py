@@ -90,8 +90,7 @@ class AgainstLlvm(TestCase):
                              {name.split(" [clone")[0] for name in self.names()})
         pairs = self.rows("SELECT mangled_name, name FROM symbol WHERE mangled_name GLOB '_Z*'")
         self.assertEqual([name for _, name in pairs],
-                         run("aarch64-linux-gnu-c++filt", "-i", input="\n".join(m for m,
-                                                                                _ in pairs)).splitlines())
+                         run("aarch64-linux-gnu-c++filt", "-i", input="\n".join(m for m, _ in pairs)).splitlines())
 
     def test_rust_names(self):
         binary = self.library()

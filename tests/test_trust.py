@@ -144,8 +144,7 @@ class RecordedPaths(TestCase):
         (self.beside / "binary_cache").mkdir()
         for name in (f"perf-{PID}.map", "kallsyms", "binary_cache/build_id_list"):
             os.mkfifo(self.beside / name)
-        self.record(records.kernel_mmap(-0x10000 % 2**64, 0x1000), records.mmap2(Who(PID, PID), BASE, 64,
-                                                                                 "//anon"),
+        self.record(records.kernel_mmap(-0x10000 % 2**64, 0x1000), records.mmap2(Who(PID, PID), BASE, 64, "//anon"),
                     records.mmap2(Who(PID, PID), 2 * BASE, 64, "/opt/app", build_id=b"x" * 20))
         self.assertEqual(self.rows("SELECT kind, status FROM binary ORDER BY 1"),
                          [("jit", "rejected"), ("kernel", "rejected"), ("program", "missing")])

@@ -2,6 +2,7 @@
 #include "decoder/etm/flow.h"
 
 #include "decoder/base/reader.h"
+#include "decoder/etm/a32.h"
 
 static size_t marks_before(const mark_vector *marks, uint64_t after) {
     return PARTITION_POINT(i, 0, marks->count, marks->items[i].after < after);
@@ -52,7 +53,7 @@ static const struct site *site_within(const struct flow *flow, const struct step
 size_t instruction_bytes(const struct flow *flow, struct instruction instruction, uint8_t bytes[4]) {
     const struct site *site = site_within(flow, instruction.range, instruction.place.pc);
     size_t got = code_span_read(&site->span, instruction.place.pc, bytes, 4);
-    size_t size = range_isa(instruction.range) == ISA_T32 && got >= 2 && bytes[1] < 0xe8 ? 2 : 4;
+    size_t size = range_isa(instruction.range) == ISA_T32 && got >= 2 ? t32_size(bytes[1]) : 4;
     return got >= size ? size : 0;
 }
 

@@ -293,7 +293,3 @@ bool packets_parse(struct packets *packets, const struct piece_bytes *loaded, si
 void packets_free(struct packets *packets, const struct piece_bytes *loaded) {
     vector_return(loaded->piece.stream->input->recycler, &packets->list);
 }
-
-size_t packets_index_at(const struct packets *packets, size_t offset) {
-    return PARTITION_POINT(i, 0, packets->list.count, packets->list.items[i].offset < offset);
-}

@@ -54,8 +54,6 @@ struct packets {
 // Parses up to byte `end`. Call packets_free whatever this returns.
 bool packets_parse(struct packets *packets, const struct piece_bytes *loaded, size_t end, bool keep_all);
 void packets_free(struct packets *packets, const struct piece_bytes *loaded);
-// The first packet that starts at or after `offset`.
-size_t packets_index_at(const struct packets *packets, size_t offset);
 
 // speculation.c: removes what the trace unit took back or never confirmed.
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit);

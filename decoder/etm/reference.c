@@ -267,7 +267,7 @@ static uint32_t read_code(void *context, uint64_t address, uint32_t size, uint8_
         memcpy(buffer + at, &opcode, sizeof opcode);
     }
     // OpenCSD wants four bytes even for a last, 16-bit instruction.
-    if (!reference->is_64_bit && got == 2 && size >= 4 && buffer[1] < 0xe8) {
+    if (!reference->is_64_bit && got == 2 && size >= 4 && t32_size(buffer[1]) == 2) {
         memset(buffer + 2, 0, 2);
         got = 4;
     }

@@ -19,3 +19,8 @@ bool recording_add_change(struct recording *recording, struct change change);
 
 bool perf_read(struct recording *recording, struct file *file, const char *directory);
 bool snapshot_read(struct recording *recording, const char *directory);
+
+static inline void recording_include_time(struct recording *recording, int64_t time) {
+    recording->earliest = MIN(recording->earliest, time);
+    recording->latest = MAX(recording->latest, time);
+}

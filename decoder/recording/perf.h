@@ -4,6 +4,7 @@
 #include "decoder/recording/builder.h"
 #include "decoder/recording/perf_format.h"
 
+#define MAX_RECORD_SIZE (256 * MIB)
 enum { AUX_TRUNCATED = 1, AUX_OVERWRITE = 2, AUX_PARTIAL = 4, AUX_COLLISION = 8, AUX_RAW = 0x100 };
 
 // Which task and CPU a side-band record is about, from its trailer.
@@ -52,6 +53,10 @@ struct perf_reader {
     byte_vector split_record;
 };
 
+static inline size_t bytes_of_fields(uint64_t sample_type, uint64_t fields) {
+    return 8 * (size_t)__builtin_popcountll(sample_type & fields);
+}
+
 // perf_events.c
 struct event *perf_add_event(struct perf_reader *perf, struct reader attribute);
 bool perf_add_event_ids(struct perf_reader *perf, struct event *event, struct reader ids);
@@ -61,6 +66,9 @@ bool perf_name_events(struct perf_reader *perf);
 
 // perf_stream.c
 bool perf_walk(struct perf_reader *perf, struct extent records);
+
+// perf_samples.c: `place` is where the record can be read again.
+bool perf_take_record(struct perf_reader *perf, struct record record, struct extent place);
 
 // perf_records.c: everything but samples and records that carry other records.
 bool perf_read_record(struct perf_reader *perf, struct record record);

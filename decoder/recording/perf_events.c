@@ -37,10 +37,6 @@ bool perf_add_event_ids(struct perf_reader *perf, struct event *event, struct re
     return true;
 }
 
-static size_t bytes_of_fields(uint64_t sample_type, uint64_t fields) {
-    return 8 * (size_t)__builtin_popcountll(sample_type & fields);
-}
-
 // All events of a file put the id in the same place, so the first one says where.
 static uint64_t id_of_record(const struct event *first, const struct record *record) {
     uint64_t type = first->sample_type;
@@ -71,8 +67,7 @@ static int64_t moment_of(struct perf_reader *perf, bool has_time, uint64_t time)
         return recording->latest;
     if (time == 0) // made up by the recorder for what was already there
         return MOMENT_FIRST;
-    recording->earliest = MIN(recording->earliest, (int64_t)time);
-    recording->latest = MAX(recording->latest, (int64_t)time);
+    recording_include_time(recording, (int64_t)time);
     return (int64_t)time;
 }
 

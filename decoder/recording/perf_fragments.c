@@ -137,7 +137,7 @@ static bool cut_etm(struct cutter *cutter, struct ring *ring, const struct aux_r
         part.lost_before |= from > start && !whole.wrapped;
         part.lost_after |= to < end;
         if (!part.raw && from > start) // keep to the frames, which end where the record does
-            from = MIN(to, from + (end - from) % 16);
+            from = MIN(to, from + (end - from) % FRAME_SIZE);
         if (!add_fragment(cutter, part, &ring->payloads[index], from, to))
             return false;
         *missing -= to - from;

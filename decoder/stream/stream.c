@@ -25,6 +25,12 @@ struct batch *batch_finish(struct batch *batch) {
     return NULL;
 }
 
+const struct stream *input_stream_with_slot(const struct input *input, enum source_kind kind, uint64_t slot) {
+    const struct stream *streams = input->streams[kind].items;
+    size_t after = PARTITION_POINT(i, 0, input->streams[kind].count, streams[i].first_slot <= slot);
+    return after ? &streams[after - 1] : NULL;
+}
+
 struct who who_at(const struct stream *stream, int32_t cpu, int32_t pid, int32_t tid, int64_t moment,
                   struct window *valid) {
     const struct processes *processes = &stream->input->processes;

@@ -108,6 +108,9 @@ void batch_free(struct batch *batch);
 // Returns the batch, or frees it after a failure.
 struct batch *batch_finish(struct batch *batch);
 
+// The last stream of that kind that starts at or before `slot`; NULL if there is none.
+const struct stream *input_stream_with_slot(const struct input *input, enum source_kind kind, uint64_t slot);
+
 // `pid` may be UNKNOWN_ID. Narrows `*valid`, if given, to the moments for which the answer holds.
 struct who who_at(const struct stream *stream, int32_t cpu, int32_t pid, int32_t tid, int64_t moment,
                   struct window *valid);

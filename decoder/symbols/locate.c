@@ -1,4 +1,5 @@
 // Finds a binary's ELF file and its debug file, and accepts only the right ones.
+#include "decoder/base/watch.h"
 #include "decoder/symbols/elf_file.h"
 #include "decoder/symbols/embedded.h"
 #include "decoder/symbols/search.h"
@@ -171,7 +172,7 @@ static bool has_checksum(const struct file *file, uint32_t expected) {
     unsigned long crc = 0;
     for (uint64_t done = 0; done < file->size; done += sizeof buffer) {
         size_t size = MIN(file->size - done, sizeof buffer);
-        if (!file_read(file, done, buffer, size))
+        if (!keep_going() || !file_read(file, done, buffer, size))
             return false;
         crc = crc32(crc, buffer, (unsigned)size);
     }

@@ -222,7 +222,12 @@ const struct input *trace_input_with_slot(const struct trace *trace, uint64_t sl
 const struct mapping *trace_mapping(const struct trace *trace, int64_t id) {
     uint64_t slot = (uint64_t)id >> SLOT_SHIFT;
     const struct input *input = trace_input_with_slot(trace, slot);
-    return &input->processes.spaces.items[slot - input->first_slot]->mappings.items[(uint32_t)id - 1];
+    size_t number = slot - input->first_slot, index = (uint32_t)id - (size_t)1;
+    struct space *space =
+        number < input->processes.spaces.count ? input->processes.spaces.items[number] : NULL;
+    return space && (space->built.done || space_build(space)) && index < space->mappings.count
+               ? &space->mappings.items[index]
+               : NULL;
 }
 
 // 2 for its path or build id, 1 for its base name.

@@ -33,7 +33,7 @@ bool trace_describe(const struct trace *trace, byte_vector *text);
 
 // `slot` must be one of the trace's.
 const struct input *trace_input_with_slot(const struct trace *trace, uint64_t slot);
-// `id` must be a mapping's.
+// NULL if no mapping of the trace has that id, and on failure.
 const struct mapping *trace_mapping(const struct trace *trace, int64_t id);
 // By recorded path, base name or build id. NULL if there is none; fails if different builds fit.
 struct binary *trace_binary(struct trace *trace, const char *name);

@@ -101,10 +101,8 @@ struct reference_feed {
 };
 
 static struct batch *fetch(const struct request *request, uint64_t slot) {
-    const struct input *input = trace_input_with_slot(request->trace, slot);
-    __auto_type streams = &input->streams[request->table->source->kind];
-    const struct stream *stream =
-        &streams->items[PARTITION_POINT(i, 0, streams->count, streams->items[i].first_slot <= slot) - 1];
+    const struct stream *stream = input_stream_with_slot(trace_input_with_slot(request->trace, slot),
+                                                         request->table->source->kind, slot);
     size_t piece = slot - stream->first_slot;
     struct batch *batch = batch_cache_find(request->cache, stream, piece);
     return batch ? batch

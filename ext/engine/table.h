@@ -15,6 +15,11 @@ struct cell {
 
 enum column_type { COLUMN_INTEGER, COLUMN_TEXT, COLUMN_BLOB };
 
+static inline const char *column_type_name(enum column_type type) {
+    static const char *const names[] = {"INTEGER", "TEXT", "BLOB"};
+    return names[type];
+}
+
 enum column_flag {
     PARAMETER = 1 << 0,
     TRANSIENT = 1 << 1,  // lasts only until the next read, so it is neither filtered nor grouped here

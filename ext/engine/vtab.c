@@ -23,17 +23,11 @@ struct cursor {
 };
 
 static int declare(sqlite3 *connection, const struct table *table) {
-    static const char *const types[] = {"INTEGER", "TEXT", "BLOB"};
     sqlite3_str *sql = sqlite3_str_new(connection);
-    for (size_t i = 0; i < table->column_count; i++)
-        sqlite3_str_appendf(sql, "%s\"%w\" %s%s", i ? ", " : "CREATE TABLE x(", table->columns[i].name,
-                            types[table->columns[i].type],
-                            table->columns[i].flags & PARAMETER ? " HIDDEN" : "");
-    sqlite3_str_appendall(sql, ")");
-    char *text = sqlite3_str_finish(sql);
-    int status = text ? sqlite3_declare_vtab(connection, text) : SQLITE_NOMEM;
-    sqlite3_free(text);
-    return status == SQLITE_OK ? sqlite3_vtab_config(connection, SQLITE_VTAB_DIRECTONLY) : status;
+    for (const struct column *column = table->columns; column < table->columns + table->column_count;
+         column++)
+        declare_column(sql, column->name, column_type_name(column->type), column->flags & PARAMETER);
+    return declare_table(connection, sql);
 }
 
 static int connect(sqlite3 *connection, void *client_data, int count, const char *const *arguments,
@@ -162,8 +156,7 @@ static void fail_unbound(const struct table *table) {
         bytes_format(&names, "%s%s", i ? ", " : "", table->columns[i].name);
     if (names.items)
         fail("give the parameters of %s as arguments, as in %s(%s), or with a plain \"=\"; they cannot be "
-             "left out, "
-             "selected or compared in this way",
+             "left out, selected or compared in this way",
              table->name, table->name, (char *)names.items);
     vector_free(&names);
 }

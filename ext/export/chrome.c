@@ -49,14 +49,14 @@ static bool add_call(struct exporter *exporter, sqlite3_stmt *row, void *timelin
 }
 
 // Calls are cut to the window. Without a thread, a stream stands in for one.
-static const char sql[] = "SELECT mapping_id, pc, pid, coalesce(tid, stream), comm, symbol, max(time_ns, "
-                          "coalesce(:since_ns, time_ns)),"
-                          "  min(time_ns + duration_ns, coalesce(:until_ns, time_ns + duration_ns)) - "
-                          "max(time_ns, coalesce(:since_ns, time_ns)),"
+static const char sql[] = "SELECT mapping_id, pc, pid, coalesce(tid, stream), comm, symbol, "
+                          "  max(time_ns, coalesce(:since_ns, time_ns)), "
+                          "  min(time_ns + duration_ns, coalesce(:until_ns, time_ns + duration_ns)) "
+                          "    - max(time_ns, coalesce(:since_ns, time_ns)), "
                           "  instructions "
                           "FROM temp.armtrace_etm_call(:trace) WHERE time_ns IS NOT NULL AND " IN_PROCESS
-                          "  AND (:since_ns IS NULL OR time_ns + duration_ns >= :since_ns) AND (:until_ns IS "
-                          "NULL OR time_ns < :until_ns)";
+                          "  AND (:since_ns IS NULL OR time_ns + duration_ns >= :since_ns) "
+                          "  AND (:until_ns IS NULL OR time_ns < :until_ns)";
 
 bool write_chrome(struct exporter *exporter) {
     struct timeline timeline = {0};

@@ -80,8 +80,8 @@ static bool fold_samples(struct exporter *exporter, struct folder *folder) {
     return !failed() &&
            export_each_row(exporter,
                            "SELECT mapping_id, pc, coalesce(period, 1), id, "
-                           "iif((SELECT count(*) > 1 FROM (SELECT DISTINCT event FROM "
-                           "temp.armtrace_sample(:trace))), event, NULL) "
+                           "iif((SELECT count(*) > 1 FROM ("
+                           "  SELECT DISTINCT event FROM temp.armtrace_sample(:trace))), event, NULL) "
                            "FROM temp.armtrace_sample(:trace) WHERE " IN_PROCESS " AND " IN_WINDOW,
                            add_sample, folder);
 }

@@ -78,8 +78,8 @@ static bool add_edge(struct exporter *exporter, sqlite3_stmt *row, void *profile
 
 static bool collect_blocks(struct exporter *exporter, struct profile *profile) {
     return export_each_row(exporter,
-                           "SELECT mapping_id, pc, last_pc - pc, count, iif(kind = 'conditional', count - "
-                           "taken_count, 0) "
+                           "SELECT mapping_id, pc, last_pc - pc, count, "
+                           "iif(kind = 'conditional', count - taken_count, 0) "
                            "FROM temp.armtrace_etm_block(:trace, :since_ns, :until_ns) WHERE " IN_PROCESS,
                            add_block, profile) &&
            export_each_row(exporter,
@@ -162,11 +162,11 @@ static bool add_stack_entry(struct exporter *exporter, sqlite3_stmt *row, void *
 static bool collect_samples(struct exporter *exporter, struct profile *profile) {
     struct stack_reader reader = {.profile = profile};
     return export_each_row(exporter,
-                           "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, 1, mispredicted, kind = "
-                           "'return', depth "
+                           "SELECT from_mapping_id, from_pc, to_mapping_id, to_pc, 1, mispredicted, "
+                           "kind = 'return', depth "
                            "FROM temp.armtrace_sample_branch(:trace) "
-                           "WHERE coalesce(:pid, :since_ns, :until_ns) IS NULL OR +sample_id IN (SELECT "
-                           "id " CHOSEN_SAMPLES ")",
+                           "WHERE coalesce(:pid, :since_ns, :until_ns) IS NULL "
+                           "OR +sample_id IN (SELECT id " CHOSEN_SAMPLES ")",
                            add_stack_entry, &reader) &&
            (profile->entries.count ||
             export_each_row(exporter, "SELECT mapping_id, pc, 1 " CHOSEN_SAMPLES, add_address, profile));

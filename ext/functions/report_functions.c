@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { DEFAULT_BAR_WIDTH = 20, MAX_BAR_WIDTH = 1000, EIGHTHS = 8 };
+enum { DEFAULT_BAR_WIDTH = 20, MAX_BAR_WIDTH = 1000, EIGHTHS = 8, FEW_OBSERVATIONS = 1024 };
 
 struct observation {
     double value, weight;
@@ -20,6 +20,26 @@ static bool has_null(int count, sqlite3_value **arguments) {
         if (sqlite3_value_type(arguments[i]) == SQLITE_NULL)
             return true;
     return false;
+}
+
+static int compare_observations(const void *a, const void *b) {
+    return COMPARE(((const struct observation *)a)->value, ((const struct observation *)b)->value);
+}
+
+// Latencies repeat, so merging equal values keeps a whole trace's worth small.
+static bool make_room(struct distribution *distribution) {
+    __auto_type list = &distribution->observations;
+    if (list->count < list->capacity || list->count < FEW_OBSERVATIONS)
+        return true;
+    vector_sort(list, compare_observations);
+    size_t distinct = 1;
+    for (size_t i = 1; i < list->count; i++)
+        if (list->items[i].value == list->items[distinct - 1].value)
+            list->items[distinct - 1].weight += list->items[i].weight;
+        else
+            list->items[distinct++] = list->items[i];
+    list->count = distinct;
+    return vector_reserve(list, distinct);
 }
 
 static bool observe(struct distribution *distribution, int count, sqlite3_value **arguments) {
@@ -38,17 +58,14 @@ static bool observe(struct distribution *distribution, int count, sqlite3_value 
     if (weight <= 0)
         return weight == 0 || fail("a count must not be negative");
     distribution->weight += (double)weight;
-    return vector_push(&distribution->observations, (struct observation){value, (double)weight});
+    return make_room(distribution) &&
+           vector_push(&distribution->observations, (struct observation){value, (double)weight});
 }
 
 static void percentile_step(sqlite3_context *context, int count, sqlite3_value **arguments) {
     struct distribution *distribution = sqlite3_aggregate_context(context, sizeof *distribution);
     if (!distribution || !observe(distribution, count, arguments))
         report_to_function(context);
-}
-
-static int compare_observations(const void *a, const void *b) {
-    return COMPARE(((const struct observation *)a)->value, ((const struct observation *)b)->value);
 }
 
 // Ranks count from 0.

@@ -58,7 +58,6 @@ int register_value_functions(struct session *session) {
     int status = SQLITE_OK;
     for (size_t i = 0; status == SQLITE_OK && i < COUNT_OF(functions); i++)
         status = sqlite3_create_function(session->connection, functions[i].name, functions[i].count,
-                                         SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS, NULL,
-                                         functions[i].function, NULL, NULL);
+                                         PURE_FUNCTION, NULL, functions[i].function, NULL, NULL);
     return status;
 }

@@ -26,7 +26,6 @@ COLUMNS(DEFINE_READER)
 static const struct column columns[] = {COLUMNS(DESCRIBE_COLUMN)};
 
 static bool add_table(struct list_batch *list, const struct table *table) {
-    static const char *const types[] = {"INTEGER", "TEXT", "BLOB"};
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         enum field_role role = !(column->flags & PARAMETER)          ? FIELD_COLUMN
@@ -36,7 +35,7 @@ static bool add_table(struct list_batch *list, const struct table *table) {
                               table->name,
                               table->description,
                               i,
-                              {column->name, types[column->type], column->description, role}};
+                              {column->name, column_type_name(column->type), column->description, role}};
         if (!list_add(list, entry))
             return false;
     }

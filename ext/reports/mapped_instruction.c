@@ -1,11 +1,11 @@
 #include "decoder/base/reader.h"
+#include "decoder/etm/a32.h"
 #include "decoder/etm/a64.h"
 #include "ext/tables/common.h"
 
 #include <elf.h>
 
 enum { MAPPING, START, LENGTH };
-enum { FIRST_WIDE_THUMB = 0xe800 };
 
 // Zero where the code is not available.
 static uint32_t code_at(struct location location) {
@@ -69,9 +69,11 @@ static bool fill(struct list_batch *list) {
     size_t length = start.mapping ? length_of(start, parameters[LENGTH]) : 0;
     for (; list->at[0] < length && list->batch.count < ROWS_AT_A_TIME; list->at[0]++) {
         struct place place = {start.mapping, start.pc + list->at[1], true};
+        if (!mapping_covers(start.mapping, place.pc))
+            break;
         if (!list_add(list, place))
             return false;
-        list->at[1] += is_thumb && (uint16_t)code_at(place_location(place)) < FIRST_WIDE_THUMB ? 2 : 4;
+        list->at[1] += is_thumb ? t32_size((uint8_t)(code_at(place_location(place)) >> 8)) : 4;
     }
     return list->batch.count > 0;
 }

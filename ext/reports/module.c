@@ -29,17 +29,11 @@ static int connect_table(sqlite3 *connection, void *client_data, int count, cons
     for (size_t i = 0; i < table.report->field_count; i++) {
         const struct report_field *field = &table.report->fields[i];
         table.parameter_count += field->role != FIELD_COLUMN;
-        sqlite3_str_appendf(text, "%s\"%w\" %s%s", i ? ", " : "CREATE TABLE x(", field->name, field->type,
-                            field->role == FIELD_COLUMN ? "" : " HIDDEN");
+        declare_column(text, field->name, field->type, field->role != FIELD_COLUMN);
     }
-    sqlite3_str_appendall(text, ")");
-    char *declaration = sqlite3_str_finish(text);
-    int status = declaration ? sqlite3_declare_vtab(connection, declaration) : SQLITE_NOMEM;
-    sqlite3_free(declaration);
+    int status = declare_table(connection, text);
     if (status != SQLITE_OK)
         return status;
-    // Otherwise a stored view could read files through the inner statement.
-    sqlite3_vtab_config(connection, SQLITE_VTAB_DIRECTONLY);
     struct report_table *copy = sqlite3_malloc(sizeof table);
     if (!copy)
         return SQLITE_NOMEM;

@@ -54,12 +54,13 @@ static struct cell time_bound(const struct block_row *row, bool is_end) {
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
 
-static bool add_stream(struct list_batch *list, const struct source *source, const struct stream *stream) {
+static bool add_pieces(struct list_batch *list, const struct source *source, const struct stream *stream,
+                       size_t first) {
     const struct filter *filter = &list->request->filter;
     if (!filter_accepts(filter, STREAM_COLUMN_INDEX, known(stream->number)) ||
         !filter_accepts(filter, CPU_COLUMN_INDEX, known(stream->cpu)))
         return true;
-    for (size_t piece = 0; piece < stream->piece_count; piece++) {
+    for (size_t piece = first; piece < MIN(stream->piece_count, first + ROWS_AT_A_TIME); piece++) {
         struct block_row row = {.source = source, .stream = stream, .piece = piece};
         if (!keep_going() || !source->summarise(stream, piece, &row.summary) ||
             (!row.summary.is_empty && !list_add(list, row)))
@@ -68,14 +69,18 @@ static bool add_stream(struct list_batch *list, const struct source *source, con
     return true;
 }
 
-// A step per stream; `at` is the number of the recording, and of the stream after this one.
+// `at` is the number of the recording, and of the next piece among all of its streams.
 static bool fill(struct list_batch *list) {
     const struct trace *trace = list->request->trace;
     for (; list->at[0] < trace->inputs.count; list->at[0]++, list->at[1] = 0) {
         const struct input *input = trace->inputs.items[list->at[0]];
         enum source_kind kind = input->recording->aux_kind == AUX_ETM ? SOURCE_ETM : SOURCE_SPE;
-        if (list->at[1] < input->streams[kind].count)
-            return add_stream(list, sources[kind], &input->streams[kind].items[list->at[1]++]);
+        const struct stream *stream = input_stream_with_slot(input, kind, input->first_slot + list->at[1]);
+        size_t first = stream ? input->first_slot + list->at[1] - stream->first_slot : 0;
+        if (stream && first < stream->piece_count) {
+            list->at[1] += MIN(stream->piece_count - first, ROWS_AT_A_TIME);
+            return add_pieces(list, sources[kind], stream, first);
+        }
     }
     return false;
 }

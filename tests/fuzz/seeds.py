@@ -60,6 +60,7 @@ def queries():
     for table in ["etm_range", "etm_call", "spe_record('spe')"] * 20:
         yield writer.query()[0].replace("{t}", table)
     yield "SELECT * FROM armtrace_symbolize(4800, 365072226520), inline_frame(binary, elf_address)"
+    yield "SELECT * FROM mapping m, mapped_instruction(m.id + 0, m.start_address, 4) LIMIT 9"
     yield "SELECT armtrace_read(4800, 365072226520, 8), armtrace_export('bolt', 'binary=shapes')"
     yield "SELECT armtrace_flamegraph(stack, 1), armtrace_percentile(depth, 50) FROM etm_call, hot_function"
 
