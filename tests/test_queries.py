@@ -87,19 +87,20 @@ class ManyLookUps(TestCase):
     def test_joins_by_time_go_on_with_an_index(self):
         """Shuffled windows over many pieces: the first are sought, and the rest are looked up."""
         folder = self.scratch()
-        options = etm.Options(etm.Unit(timestamp_ticks=300), fragment_bytes=100)
-        trace = etm.record(make_slices(folder, 20_000, 40), options).write(folder / "perf.data")
+        trace = spe.record(make_slices(folder, 30_000, 40), spe.Options())[0].write(folder / "perf.data")
+        near = "t.time_ns BETWEEN u.time_ns - 200 AND u.time_ns + 200"
         conditions = ["t.tid = u.tid AND t.time_ns >= u.time_ns AND t.time_ns < u.time_ns + 500",
-                      "t.time_ns BETWEEN u.time_ns - 50 AND u.time_ns AND t.kind = 'call'",
-                      "t.time_ns = u.time_ns", "t.id BETWEEN u.id AND u.id + 9 AND t.cpu <> 1"]
+                      f"{near} AND t.operation = 'load'", f"{near} AND t.pc BETWEEN u.pc - 99 AND u.pc + 99",
+                      f"{near} AND t.data_address IS u.data_address", "t.time_ns = u.time_ns",
+                      "t.id BETWEEN u.id AND u.id + 9 AND t.cpu <> 1"]
         _, _, _, pieces, *answers = queries(trace, [
-            "CREATE TABLE plain AS SELECT id, tid, cpu, time_ns, kind, from_pc FROM etm_branch",
+            "CREATE TABLE plain AS SELECT id, tid, cpu, time_ns, operation, pc, data_address FROM spe_record",
             "CREATE INDEX by_time ON plain(time_ns); CREATE INDEX by_id ON plain(id)",
             "CREATE TABLE u AS SELECT * FROM plain ORDER BY rowid * 7919 % 1009 LIMIT 300",
             "SELECT count(*) FROM trace_block",
-            *(f"SELECT u.id, count(t.id), sum(t.from_pc & 0xffff) FROM u LEFT JOIN {table} t ON {condition} GROUP BY 1"
-              for condition in conditions for table in ("etm_branch", "plain"))], symfs=folder)
-        self.assertGreater(pieces[0][0], 50)
+            *(f"SELECT u.id, count(t.id), sum(t.pc & 0xffff) FROM u LEFT JOIN {table} t ON {condition} GROUP BY 1"
+              for condition in conditions for table in ("spe_record", "plain"))], symfs=folder)
+        self.assertGreater(pieces[0][0], 30)
         for condition, found, expected in zip(conditions, answers[::2], answers[1::2]):
             self.assertRows(found, expected, condition)
             self.assertGreater(sum(count for _, count, _ in expected), 50)
@@ -110,9 +111,9 @@ class ManyLookUps(TestCase):
         trace = recording(records.mmap2(Who(PID, PID), BASE, 0x2000, "/program"), sample(BASE + 0x1000))
         trace = trace.write(folder / "perf.data")
         join = "WITH u(name) AS MATERIALIZED (VALUES ({})) SELECT count(*) FROM u CROSS JOIN sample ON symbol = name"
-        self.assertEqual(queries(trace, [join.format("'12'"), join.format("x'3132'"),
+        self.assertEqual(queries(trace, [join.format("'12'"), join.format("x'3132'"), join.format(7),
                                          "SELECT count(*) FROM sample WHERE symbol = 12"], symfs=folder),
-                         [[(1,)], [(0,)], [(1,)]])
+                         [[(1,)], [(0,)], [(0,)], [(1,)]])
         with self.assertRaisesRegex(QueryError, "'12' may or may not equal a number"):
             query(trace, join.format(12), symfs=folder)
 

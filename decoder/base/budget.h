@@ -7,16 +7,9 @@
 
 struct budget {
     size_t limit;
-    atomic_size_t used;
+    atomic_size_t used, untrimmed;
 };
 
-static inline void budget_return(struct budget *budget, size_t bytes) {
-    atomic_fetch_sub(&budget->used, bytes);
-}
-
-static inline bool budget_take(struct budget *budget, size_t bytes) {
-    if (atomic_fetch_add(&budget->used, bytes) + bytes <= budget->limit)
-        return true;
-    budget_return(budget, bytes);
-    return false;
-}
+bool budget_take(struct budget *budget, size_t bytes);
+// Call it after freeing the memory. `budget` may be NULL when `bytes` is 0.
+void budget_release(struct budget *budget, size_t bytes);

@@ -4,7 +4,6 @@
 #include "decoder/base/pipeline.h"
 #include "decoder/base/tuples.h"
 
-#include <malloc.h>
 #include <pthread.h>
 
 // A run sorts in a few hundredths of a second, which keeps interrupts prompt.
@@ -97,7 +96,6 @@ static bool keep_run(struct tally *tally, struct tuple_store *run) {
     *run = (struct tuple_store){.layout = tally->layout, .budget = tally->budget};
     ok = tuple_merge(shortest, COUNT_OF(shortest), 1, run);
     free_runs(shortest, COUNT_OF(shortest));
-    malloc_trim(0); // another thread may take their share of the budget, but could not reuse their heap
     return ok && keep_run(tally, run);
 }
 

@@ -116,13 +116,12 @@ const uint64_t *tuple_store_read(const struct tuple_store *store, size_t first, 
 }
 
 void tuple_store_free(struct tuple_store *store) {
-    if (store->charged)
-        budget_return(store->budget, store->charged);
     vector_free(&store->plain);
     for (size_t i = 0; i < store->held; i++)
         free((void *)store->blocks.items[i]);
     vector_free(&store->blocks);
     vector_free(&store->unwritten);
     file_close(store->file);
+    budget_release(store->budget, store->charged);
     *store = (struct tuple_store){0};
 }

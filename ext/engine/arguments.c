@@ -71,6 +71,7 @@ static bool make_text_test(struct test *test, const struct term *term, sqlite3_v
     intptr_t text = (intptr_t)keep_text(value, arena);
     if (!text && term->is_exact) {
         test->kind = type == SQLITE_INTEGER || type == SQLITE_FLOAT ? TEST_TEXT_AGAINST_NUMBER : TEST_RANGE;
+        test->number = test->kind == TEST_RANGE ? 0 : sqlite3_value_double(value);
         set_range(test, false, 0, 0);
         return true;
     }

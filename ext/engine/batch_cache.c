@@ -12,9 +12,9 @@ static void unlink_entry(struct batch_cache *cache, struct cached_batch *entry) 
 }
 
 static void evict(struct batch_cache *cache, struct cached_batch *entry) {
-    if (entry->batch && entry->is_charged)
-        budget_return(cache->budget, entry->batch->bytes);
+    size_t charged = entry->batch && entry->is_charged ? entry->batch->bytes : 0;
     batch_free(entry->batch);
+    budget_release(cache->budget, charged);
     entry->batch = NULL;
 }
 
@@ -47,6 +47,7 @@ struct batch *batch_cache_add(struct batch_cache *cache, struct batch *batch) {
     while (!(entry->is_charged = budget_take(cache->budget, batch->bytes)) && cache->oldest)
         evict_oldest(cache);
     cache->batches_decoded++;
+    cache->bytes_decoded += batch->bytes;
     cache->rows_decoded += batch->count;
     cache->held++;
     return batch;
@@ -73,5 +74,5 @@ void batch_cache_empty(struct batch_cache *cache) {
         evict_oldest(cache);
     map_free(&cache->by_slot);
     arena_free(&cache->entries);
-    cache->batches_decoded = cache->rows_decoded = cache->rows_examined = 0;
+    cache->batches_decoded = cache->bytes_decoded = cache->rows_decoded = cache->rows_examined = 0;
 }

@@ -17,7 +17,7 @@ struct batch_cache {
     struct cached_batch *oldest, *newest;
     size_t held; // batches in use
     // What the look-ups have cost, for deciding when an index would be better.
-    uint64_t batches_decoded, rows_decoded, rows_examined;
+    uint64_t batches_decoded, bytes_decoded, rows_decoded, rows_examined;
 };
 
 // These hold the batch until batch_cache_release. The first returns NULL if it is not there.

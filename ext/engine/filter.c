@@ -56,10 +56,10 @@ static bool is_in_text_range(const struct test *test, const char *value) {
 }
 
 // Whether "12" equals 12 depends on the other side's affinity, which SQLite does not reveal.
-static bool refuse_if_numeric(const char *value) {
-    bool is_numeric = strpbrk(value, "0123456789") && strchr("eE", *value) == NULL &&
-                      !value[strspn(value, "0123456789+-.eE \t\n\v\f\r")];
-    return is_numeric && fail("the name '%s' may or may not equal a number; CAST the number to TEXT", value);
+static bool refuse_if_equal(const char *name, double number) {
+    char *end;
+    return strtod(name, &end) == number && end > name && !end[strspn(end, " ")] &&
+           fail("the name '%s' may or may not equal a number; CAST the number to TEXT", name);
 }
 
 bool test_accepts(const struct test *test, struct cell cell) {
@@ -69,7 +69,7 @@ bool test_accepts(const struct test *test, struct cell cell) {
     case TEST_RANGE: return cell.value >= test->low && cell.value <= test->high;
     case TEST_OUTSIDE_RANGE: return cell.value < test->low || cell.value > test->high;
     case TEST_TEXT_RANGE: return is_in_text_range(test, cell_text(cell));
-    case TEST_TEXT_AGAINST_NUMBER: return refuse_if_numeric(cell_text(cell));
+    case TEST_TEXT_AGAINST_NUMBER: return refuse_if_equal(cell_text(cell), test->number);
     default: return is_member(test, cell);
     }
 }
@@ -79,6 +79,13 @@ bool filter_accepts(const struct filter *filter, int column, struct cell cell) {
         if (filter->tests[i].column == column && !test_accepts(&filter->tests[i], cell))
             return false;
     return true;
+}
+
+unsigned filter_shapes(const struct filter *filter, int column) {
+    unsigned shapes = 0;
+    for (size_t i = 0; i < filter->count; i++)
+        shapes |= filter->tests[i].column == column ? filter->tests[i].shape : 0;
+    return shapes;
 }
 
 bool filter_bounds(const struct filter *filter, int column, struct window *bounds) {

@@ -28,6 +28,7 @@ struct test {
     int64_t low, high;      // both included; for a set, its extremes; for text, strings or 0
     const int64_t *members; // sorted
     size_t member_count;
+    double number; // TEST_TEXT_AGAINST_NUMBER
 };
 
 struct filter {
@@ -83,6 +84,8 @@ int compare_loosely(const char *a, const char *b);
 bool test_accepts(const struct test *test, struct cell cell);
 // Whether the tests on `column` all accept a value.
 bool filter_accepts(const struct filter *filter, int column, struct cell cell);
+// The shapes of the tests on `column`, together.
+unsigned filter_shapes(const struct filter *filter, int column);
 // The values of an integer column that can pass, with NULL as the least. False if no test bounds it.
 bool filter_bounds(const struct filter *filter, int column, struct window *bounds);
 // Writes the rows of the part that pass to `passed`, and returns how many.

@@ -19,19 +19,12 @@ bool join_index_would_help(const struct request *request) {
     return has_key;
 }
 
-static unsigned shapes_on(const struct filter *filter, int column) {
-    unsigned shapes = 0;
-    for (size_t i = 0; i < filter->count; i++)
-        shapes |= filter->tests[i].column == column ? filter->tests[i].shape : 0;
-    return shapes;
-}
-
 // Best is a column bounded on both sides that is not time: lifetimes tend to be wide open.
 static int choose_range_column(const struct filter *filter) {
     int best = -1, best_score = 0;
     for (size_t i = 0; i < filter->count; i++) {
         int column = filter->tests[i].column;
-        unsigned shapes = shapes_on(filter, column);
+        unsigned shapes = filter_shapes(filter, column);
         bool is_time = ends_with(filter->table->columns[column].name, "_ns");
         int score = shapes & SHAPE_EQUAL                    ? 0
                     : shapes == (SHAPE_ABOVE | SHAPE_BELOW) ? 6
@@ -46,19 +39,22 @@ static int choose_range_column(const struct filter *filter) {
     return best;
 }
 
-static void choose_keys(struct join_index *index, const struct filter *filter) {
+static void choose_keys(struct join_index *index, const struct filter *filter, bool by_time) {
     for (size_t i = 0; i < filter->count; i++)
         if (filter->tests[i].shape == SHAPE_EQUAL)
             projection_add(&index->projection, filter->tests[i].column, false);
     index->equal_keys = index->projection.collector.layout.keys;
-    index->range_column = choose_range_column(filter);
+    int time = table_column_with(filter->table, IS_TIME);
+    index->range_column = !by_time                                   ? choose_range_column(filter)
+                          : projection_has(&index->projection, time) ? -1
+                                                                     : time;
     index->reach_column = -1;
     if (index->range_column < 0)
         return;
     projection_add(&index->projection, index->range_column, false);
     for (size_t i = filter->count; i-- > 0;)
-        if (shapes_on(filter, index->range_column) == SHAPE_BELOW &&
-            shapes_on(filter, filter->tests[i].column) == SHAPE_ABOVE &&
+        if (filter_shapes(filter, index->range_column) == SHAPE_BELOW &&
+            filter_shapes(filter, filter->tests[i].column) == SHAPE_ABOVE &&
             (index->reach_column < 0 ||
              !ends_with(filter->table->columns[filter->tests[i].column].name, "_ns")))
             index->reach_column = filter->tests[i].column;
@@ -72,6 +68,8 @@ static bool measure_reaches(struct join_index *index) {
     if (index->reach_column < 0 || !budget_take(store->budget, store->count * sizeof(int64_t)))
         return true;
     index->charged = store->count * sizeof(int64_t);
+    if (!vector_reserve(&index->reaches, store->count))
+        return false;
     uint64_t tuples[2][MAX_TUPLE_WIDTH];
     for (size_t i = 0; i < store->count; i++) {
         uint64_t *tuple = tuples[i % 2];
@@ -80,10 +78,8 @@ static bool measure_reaches(struct join_index *index) {
         struct cell end = tuple_key(tuple, (size_t)index->projection.view.key_of[index->reach_column]);
         bool continues =
             i > 0 && tuple_compare(&store->layout, 0, index->equal_keys, tuples[~i % 2], tuple) == 0;
-        int64_t reach =
+        index->reaches.items[index->reaches.count++] =
             MAX(end.present ? end.value : INT64_MIN, continues ? index->reaches.items[i - 1] : INT64_MIN);
-        if (!vector_push(&index->reaches, reach))
-            return false;
     }
     return true;
 }
@@ -110,12 +106,12 @@ static bool fill_index(struct join_index *index, const struct request *request) 
     return ok;
 }
 
-struct join_index *join_index_build(const struct request *request, bool with_rowid) {
+struct join_index *join_index_build(const struct request *request, bool with_rowid, bool by_time) {
     struct join_index *index = NEW(struct join_index);
     if (!index)
         return NULL;
     projection_start(&index->projection, request->table);
-    choose_keys(index, &request->filter);
+    choose_keys(index, &request->filter, by_time);
     if (join_index_is_by_reference(request)) {
         projection_add(&index->projection, LOCATOR_COLUMN, false);
     } else {
@@ -132,10 +128,9 @@ struct join_index *join_index_build(const struct request *request, bool with_row
 void join_index_free(struct join_index *index) {
     if (!index)
         return;
-    if (index->charged)
-        budget_return(index->store.budget, index->charged);
-    tuple_store_free(&index->store);
     vector_free(&index->reaches);
+    budget_release(index->store.budget, index->charged);
+    tuple_store_free(&index->store);
     vector_free(&index->buffer);
     free(index);
 }
@@ -180,6 +175,12 @@ static void find_key_range(const struct join_index *index, const struct filter *
         range->settled |= (uint32_t)(filter->tests[i].column == index->range_column &&
                                      filter->tests[i].kind == TEST_RANGE && !filter->tests[i].accepts_null)
                           << i;
+}
+
+bool join_index_can_seek(const struct join_index *index, const struct filter *filter) {
+    struct key_range range;
+    find_key_range(index, filter, &range);
+    return range.keys == index->equal_keys + (index->range_column >= 0);
 }
 
 // Returns whether all the tuples that it finds pass the filter.

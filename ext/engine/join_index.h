@@ -20,7 +20,10 @@ struct join_index {
 bool join_index_would_help(const struct request *request);
 // Whether it would hold only where the rows are, and fetch them from decoded batches.
 bool join_index_is_by_reference(const struct request *request);
-struct join_index *join_index_build(const struct request *request, bool with_rowid);
+// `by_time` makes time the range that is looked up, whatever other ranges there are.
+struct join_index *join_index_build(const struct request *request, bool with_rowid, bool by_time);
+// Whether a look-up's values can be searched for in all of the index's keys.
+bool join_index_can_seek(const struct join_index *index, const struct filter *filter);
 struct feed *join_index_look_up(struct join_index *index, const struct request *request);
 void join_index_free(struct join_index *index);
 

@@ -11,6 +11,7 @@ struct join_state {
     size_t runs, piece_count;
     struct batch_cache cache;
     struct join_index *index;
+    bool indexes_time; // the index only stands in for seeks
     struct join_state *next;
 };
 
@@ -89,27 +90,46 @@ static bool can_seek(const struct request *request) {
            looks_up_by(request, table->source->kind == SOURCE_SAMPLES ? IS_ID : IS_ID | IS_TIME, true);
 }
 
-// Seeking is cheapest until the windows overlap so much that each row is looked at many times, or until they
-// have reached a good part of the trace: seeks decode on one thread, and keep whole rows. Look-ups by id
-// mostly come in order, so they are given longer. An index has no order of time, by which to stop at a LIMIT.
-static bool seeks_cost_too_much(const struct query *query) {
-    const struct request *request = &query->request;
+// Windows can overlap so much that each row is looked at many times, while another test would narrow them.
+static bool seeks_overlap(const struct query *query) {
     const struct batch_cache *cache = &query->join->cache;
-    if (looks_up_by(request, IS_ID | IS_TIME, false) &&
-        cache->rows_examined >= 16 * cache->rows_decoded + 100000)
-        return true;
-    size_t pieces = query->join->piece_count;
-    return cache->batches_decoded > MAX(looks_up_by(request, IS_ID, true) ? 2 * pieces : pieces / 16, 16) &&
+    return looks_up_by(&query->request, IS_ID | IS_TIME, false) &&
+           cache->rows_examined >= 16 * cache->rows_decoded + 100000;
+}
+
+// Seeks decode on one thread and keep whole rows, which is costly where those are wide or will not all fit.
+// Then an index is worth its price, which goes by rows, once the seeks have decoded a few bytes for each.
+static bool seeks_decode_too_much(const struct query *query) {
+    enum { FEW_BATCHES = 16, WIDE_ROW = 64, BYTES_PER_ROW = 6 };
+    const struct batch_cache *cache = &query->join->cache;
+    if (cache->batches_decoded <= FEW_BATCHES)
+        return false;
+    uint64_t pieces = query->join->piece_count, rows = cache->rows_decoded / cache->batches_decoded * pieces,
+             bytes = cache->bytes_decoded / cache->batches_decoded * pieces;
+    return (bytes > WIDE_ROW * rows || bytes > cache->budget->limit) &&
+           cache->bytes_decoded > BYTES_PER_ROW * rows;
+}
+
+// An index on time serves a window as well as a seek does, but cannot stop early at a LIMIT in time order.
+static bool time_index_can_stand_in(const struct query *query) {
+    const struct request *request = &query->request;
+    unsigned shapes = filter_shapes(&request->filter, table_column_with(request->table, IS_TIME));
+    return (shapes & SHAPE_EQUAL || shapes == (SHAPE_ABOVE | SHAPE_BELOW)) &&
+           !looks_up_by(request, IS_ID, true) &&
            (query->plan.delivery == DELIVER_ANY || query->plan.delivery == DELIVER_SORTED) &&
            !join_index_is_by_reference(request);
 }
 
 static bool wants_index(const struct query *query) {
-    const struct join_state *join = query->join;
+    struct join_state *join = query->join;
+    const struct request *request = &query->request;
     if (!join || join->runs < 2)
         return false;
-    return join->index || ((!can_seek(&query->request) || seeks_cost_too_much(query)) &&
-                           join_index_would_help(&query->request));
+    if (join->index)
+        return !join->indexes_time || join_index_can_seek(join->index, &request->filter);
+    if (!can_seek(request) || seeks_overlap(query))
+        return join_index_would_help(request);
+    return join->indexes_time = seeks_decode_too_much(query) && time_index_can_stand_in(query);
 }
 
 static struct feed *index_feed(struct query *query) {
@@ -122,7 +142,7 @@ static struct feed *index_feed(struct query *query) {
     if (!join->index) {
         if (!join->cache.held)
             batch_cache_empty(&join->cache);
-        join->index = join_index_build(&query->request, query->has_rowid);
+        join->index = join_index_build(&query->request, query->has_rowid, join->indexes_time);
     }
     return join->index ? join_index_look_up(join->index, &query->request) : NULL;
 }
