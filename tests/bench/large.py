@@ -18,7 +18,8 @@ def growth(bench, work, kind, sql, memory=MEMORY_MB, reads_all=True):
     large, usual = (f"{kind}{suffix}.data" for suffix in ("-large", ""))
     share = (bench.inputs / usual).stat().st_size / (bench.inputs / large).stat().st_size
     result, _ = bench.compare(f"{work}, {kind}-large", bench.sql(large, sql, memory=f"{memory}MB"),
-                              bench.sql(usual, sql, memory=f"{memory}MB", label=kind), 0.8 * share if reads_all else None)
+                              bench.sql(usual, sql, memory=f"{memory}MB", label=kind),
+                              0.8 * share if reads_all else None)
     shell = bench.once(bench.sql("etm-small.data", "SELECT 1"))
     bench.misses += [f"memory of {work}"] if result.peak_mb - shell.peak_mb > memory else []
     return result
