@@ -41,6 +41,10 @@ class Following(Case):
         self.assertBranches(self.new().trace(trace),
                             [BEGIN, *ROUND_ROWS, ("call", 8, None), ("trace_on", None, 12), ("jump", 12, 0)])
 
+    def test_a_return_to_the_last_address(self):
+        self.assertBranches(self.new().trace(START + atoms("EENE") + address(2**64 - 4) + atoms("E")),
+                            [BEGIN, *ROUND_ROWS[:2], ("return", 24, -4 - BASE), ("no_mapping", -4 - BASE, None)])
+
     def test_branches_that_old_opencsd_lacks(self):
         compare_and_branch, authenticated_return = 0x75000040, 0x5500001F
         handmade = self.new(code=[compare_and_branch, a64.NOP, authenticated_return])

@@ -6,6 +6,9 @@
 #include <pthread.h>
 
 enum { MAX_POOLED = 256, ANY_TRACE_ID = 0x10 };
+// OpenCSD's cache takes a read that wraps past the last address for a hit, and copies from far outside
+// itself.
+#define LAST_READABLE (UINT64_MAX - 16)
 
 struct opencsd {
     struct opencsd_client client;
@@ -102,8 +105,8 @@ static void build_tree(void *context) {
                 (decoder->unit.protocol == PROTOCOL_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0);
     if ((decoder->status = add_decoder(decoder, flags, &id)) == OCSD_OK &&
         (decoder->status = ocsd_dt_set_gen_elem_outfn(decoder->tree, on_element, decoder)) == OCSD_OK)
-        decoder->status =
-            ocsd_dt_add_callback_mem_acc(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read, decoder);
+        decoder->status = ocsd_dt_add_callback_mem_acc(decoder->tree, 0, LAST_READABLE, OCSD_MEM_SPACE_ANY,
+                                                       on_read, decoder);
 }
 
 static void destroy_tree(void *context) {
