@@ -57,3 +57,6 @@ void packets_free(struct packets *packets, const struct piece_bytes *loaded);
 
 // speculation.c: removes what the trace unit took back or never confirmed.
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit);
+// Whether OpenCSD, on this packet, might drop an address between a mispredict and the atom that it flips.
+bool mispredict_may_drop_address(const struct packets *packets, const struct packet *packet,
+                                 const struct trace_unit *unit);

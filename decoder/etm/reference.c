@@ -297,42 +297,13 @@ static void end_run(struct reference *reference, size_t offset, enum note_kind r
     reference->distrust_until = 0;
 }
 
-// How much of a cancel OpenCSD spends on the packet.
-static uint64_t cancellable_in(const struct packet *packet) {
-    return packet->type == PACKET_ATOMS
-               ? packet->detail
-               : packet->type == PACKET_EXCEPTION || packet->type == PACKET_SOURCE_ADDRESS ||
-                     packet->type == PACKET_Q;
-}
-
 // Before 1.4.1, a mispredict that drops an address makes OpenCSD leak it, or read past the end of its queue.
-// It drops those between it and the atom that it flips, unless a cancel took them first. Transactions and
-// M-profile returns may or may not use up a cancel, so they leave that in doubt.
-static bool is_unsafe_mispredict(const struct trace_unit *unit, const struct packet *packets, size_t index) {
-    if (OPENCSD_AT_LEAST(1, 4, 1) || packets[index].type != PACKET_MISPREDICT)
-        return false;
-    uint64_t cancelled = 0;
-    for (size_t looked = 0; index-- > 0 && looked < 1024; looked++) {
-        const struct packet *packet = &packets[index];
-        if (packet->type == PACKET_ATOMS && packet->detail > cancelled)
-            return false;
-        bool is_doubtful = packet->type == PACKET_TRANSACTION_START ||
-                           (packet->type == PACKET_EXCEPTION && packet->detail & EXCEPTION_HAS_NO_ADDRESS);
-        if (packet->type == PACKET_ADDRESS ? cancelled == 0 || unit->profile == 'M'
-                                           : is_doubtful && cancelled > 0)
-            return true;
-        cancelled += packet->type == PACKET_CANCEL ? packet->value : -MIN(cancelled, cancellable_in(packet));
-    }
-    return true;
-}
-
 static void feed_screened_packets(struct reference *reference) {
     const struct packets *packets = reference->builder->packets;
     size_t from = NO_SYNC_FOUND;
     FOR_EACH (packet, &packets->list) {
-        bool is_unsafe =
-            from != NO_SYNC_FOUND && is_unsafe_mispredict(reference->builder->flow->unit, packets->list.items,
-                                                          (size_t)(packet - packets->list.items));
+        bool is_unsafe = !OPENCSD_AT_LEAST(1, 4, 1) && from != NO_SYNC_FOUND &&
+                         mispredict_may_drop_address(packets, packet, reference->builder->flow->unit);
         if (packet->type == PACKET_SYNC && from == NO_SYNC_FOUND)
             from = packet->offset;
         if (packet->type != PACKET_BREAK && packet->type != PACKET_INSTRUMENTATION && !is_unsafe)

@@ -2,6 +2,8 @@
 // cancels them. This rewrites the packets in place as a unit that does not speculate would have sent them.
 #include "decoder/etm/packets.h"
 
+enum { LONGEST_REACH = 4096 }; // in packets; keeps damaged trace from costing quadratic time
+
 struct resolver {
     struct packet *packets;
     size_t count;
@@ -52,7 +54,6 @@ static void mispredict(struct resolver *resolver) {
 }
 
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit) {
-    enum { LONGEST_REACH = 4096 }; // in packets; keeps damaged trace from costing quadratic time
     struct resolver resolver = {packets->list.items,
                                 .transactions_are_elements = !bits_of(unit->idr0, 30, 30)};
     bool is_synced = false;
@@ -79,4 +80,30 @@ void packets_resolve_speculation(struct packets *packets, const struct trace_uni
         }
     }
     packets->list.count = resolver.count;
+}
+
+// OpenCSD does not always spend a cancel on these. Nor on M-profile returns, which are not in the list.
+static bool is_cancel_doubtful(const struct packet *packet) {
+    return packet->type == PACKET_SOURCE_ADDRESS || packet->type == PACKET_TRANSACTION_START ||
+           (packet->type == PACKET_EXCEPTION && packet->detail & EXCEPTION_HAS_NO_ADDRESS);
+}
+
+bool mispredict_may_drop_address(const struct packets *packets, const struct packet *packet,
+                                 const struct trace_unit *unit) {
+    if (packet->type != PACKET_MISPREDICT)
+        return false;
+    uint64_t cancelled = 0;
+    for (size_t left = MIN((size_t)(packet - packets->list.items), LONGEST_REACH); left > 0; left--) {
+        packet--;
+        if (packet->type == PACKET_ATOMS && packet->detail > cancelled)
+            return false;
+        if (packet->type == PACKET_ADDRESS ? cancelled == 0 || unit->profile == 'M'
+                                           : cancelled > 0 && is_cancel_doubtful(packet))
+            return true;
+        uint64_t elements = packet->type == PACKET_ATOMS
+                                ? packet->detail
+                                : packet->type == PACKET_EXCEPTION || packet->type == PACKET_Q;
+        cancelled += packet->type == PACKET_CANCEL ? packet->value : -MIN(cancelled, elements);
+    }
+    return true;
 }
