@@ -304,12 +304,12 @@ static void take_context(struct follower *follower, const struct packet *packet,
 static size_t take_exception(struct follower *follower, const struct packet *packets, size_t index) {
     struct builder *builder = follower->builder;
     const struct packet *exception = &packets[index];
-    bool has_address = !(exception->detail & EXCEPTION_HAS_NO_ADDRESS);
+    bool has_address = packets_exception_address(builder->packets, index) != NULL;
     while (has_address && packets[++index].type != PACKET_ADDRESS)
         if (packets[index].type == PACKET_CONTEXT)
             take_context(follower, &packets[index], index);
     uint64_t address = packets[index].value;
-    if (exception->detail & EXCEPTION_IS_BRANCH_TARGET)
+    if (has_address && exception->detail & EXCEPTION_IS_BRANCH_TARGET)
         set_pc(follower, address);
     if (has_address && can_follow(follower))
         follow_to_exception(follower, address);

@@ -293,3 +293,14 @@ bool packets_parse(struct packets *packets, const struct piece_bytes *loaded, si
 void packets_free(struct packets *packets, const struct piece_bytes *loaded) {
     vector_return(loaded->piece.stream->input->recycler, &packets->list);
 }
+
+const struct packet *packets_exception_address(const struct packets *packets, size_t index) {
+    const struct packet *list = packets->list.items;
+    if (index >= packets->list.count || list[index].type != PACKET_EXCEPTION ||
+        list[index].detail & EXCEPTION_HAS_NO_ADDRESS)
+        return NULL;
+    for (size_t next = index + 1; next < MIN(index + 3, packets->list.count); next++)
+        if (list[next].type == PACKET_ADDRESS)
+            return &list[next];
+    return NULL;
+}

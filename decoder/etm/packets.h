@@ -55,6 +55,9 @@ struct packets {
 bool packets_parse(struct packets *packets, const struct piece_bytes *loaded, size_t end, bool keep_all);
 void packets_free(struct packets *packets, const struct piece_bytes *loaded);
 
+// The address that follows an exception, perhaps after a context; NULL if it has none, or is no exception.
+const struct packet *packets_exception_address(const struct packets *packets, size_t index);
+
 // speculation.c: removes what the trace unit took back or never confirmed.
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit);
 // Whether OpenCSD, on this packet, might drop an address between a mispredict and the atom that it flips.

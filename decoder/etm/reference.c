@@ -104,10 +104,7 @@ static bool is_straight(struct reference *reference, struct run run) {
 }
 
 static const struct packet *exception_address(const struct reference *reference) {
-    const struct packet *packet = packet_at(reference, reference->packet);
-    if (!packet || packet->type != PACKET_EXCEPTION || packet->detail & EXCEPTION_HAS_NO_ADDRESS)
-        return NULL;
-    return packet[1].type == PACKET_ADDRESS ? &packet[1] : &packet[2];
+    return packets_exception_address(reference->builder->packets, reference->packet);
 }
 
 // For ETMv3 OpenCSD reports each instruction on its own, so a range is put together again.

@@ -39,18 +39,21 @@ static void cancel(struct resolver *resolver, uint64_t count) {
         resolver->count--;
 }
 
+// Flips the newest atom and drops the addresses after it, unless an exception came since.
 static void mispredict(struct resolver *resolver) {
-    for (size_t i = resolver->count; resolver->uncommitted && i-- > resolver->floor;) {
-        struct packet *packet = &resolver->packets[i];
-        if (packet->type == PACKET_ATOMS) {
-            packet->value ^= 1ULL << (packet->detail - 1);
-            return;
-        }
-        if (packet->type == PACKET_EXCEPTION)
-            return;
-        if (packet->type == PACKET_ADDRESS)
-            packet->type = PACKET_OTHER;
-    }
+    struct packet *packets = resolver->packets;
+    size_t after = resolver->count;
+    while (after > resolver->floor && packets[after - 1].type != PACKET_ATOMS &&
+           packets[after - 1].type != PACKET_EXCEPTION)
+        after--;
+    bool has_element = after > resolver->floor;
+    if (!resolver->uncommitted || (has_element && packets[after - 1].type == PACKET_EXCEPTION))
+        return;
+    if (has_element)
+        packets[after - 1].value ^= 1ULL << (packets[after - 1].detail - 1);
+    for (; after < resolver->count; after++)
+        if (packets[after].type == PACKET_ADDRESS)
+            packets[after].type = PACKET_OTHER;
 }
 
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit) {
