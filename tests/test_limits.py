@@ -58,7 +58,8 @@ class Limits(support.TestCase):
     def test_running_out_of_memory_at_any_point_is_an_error(self):
         if len(support.SHELL) > 1:
             self.skipTest("sanitizers and qemu do not run under a memory cap")
-        opening = support.open_sql(support.RECORDINGS / "etm.data", symfs=support.SYSROOT, decoder="opencsd")
+        opening = support.open_sql(support.RECORDINGS / "etm.data", symfs=support.SYSROOT, decoder="opencsd",
+                                   threads=1)
         for sql, caps in (("SELECT source_line, count(*) FROM etm_range GROUP BY 1", range(600, 14_000, 64)),
                           ("SELECT count(f.symbol) FROM etm_block b, inline_frame(b.binary, b.elf_address) f",
                            range(600, 14_000, 160)),

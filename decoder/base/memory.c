@@ -1,5 +1,6 @@
 #include "decoder/base/memory.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 struct arena_block {
@@ -7,18 +8,26 @@ struct arena_block {
     uint64_t data[];
 };
 
-void *allocate(size_t count, size_t size) {
-    void *memory = calloc(MAX(count, 1), size);
-    if (!memory)
+// malloc can set ENOMEM on its way to success, which would be taken for a failure in some library.
+static void *checked(void *memory, int errno_before) {
+    if (memory)
+        errno = errno_before;
+    else
         fail_memory();
     return memory;
 }
 
+void *allocate(size_t count, size_t size) {
+    int errno_before = errno;
+    return checked(calloc(MAX(count, 1), size), errno_before);
+}
+
 bool has_headroom(size_t bytes) {
-    void *volatile probe = malloc(bytes);
+    int errno_before = errno;
+    void *volatile probe = checked(malloc(bytes), errno_before);
     bool has_room = probe != NULL;
     free(probe);
-    return has_room || fail_memory();
+    return has_room;
 }
 
 char *text_copy(const char *text) {
@@ -58,9 +67,10 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
     size_t grown = MAX(MAX(needed, 4), *capacity * 2);
     void *items;
     memcpy(&items, items_pointer, sizeof items);
-    items = reallocarray(items, grown, item_size);
+    int errno_before = errno;
+    items = checked(reallocarray(items, grown, item_size), errno_before);
     if (!items)
-        return fail_memory();
+        return false;
     memcpy(items_pointer, &items, sizeof items);
     *capacity = grown;
     return true;

@@ -28,7 +28,7 @@ bool with_dwarf(struct line_index *index, bool (*work)(struct line_index *index,
     errno = 0;
     bool ok = false;
     if (setjmp(here) == 0)
-        ok = work(index, unit) && elf_had_resources();
+        ok = work(index, unit) && (dwarf_errno() == 0 || elf_had_resources());
     else
         ok = fail_memory();
     out_of_memory = NULL;

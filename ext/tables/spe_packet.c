@@ -1,5 +1,4 @@
 #include "ext/tables/spe_common.h"
-#include <inttypes.h>
 
 #define START (SPE->packet_offsets.items[index])
 
@@ -7,21 +6,35 @@ static bool has_value(struct spe_packet packet) {
     return packet.type != SPE_PADDING && packet.size > 1;
 }
 
+static bool append_text(byte_vector *fields, const char *text) {
+    return bytes_append(fields, text, strlen(text));
+}
+
+// printf would take a third of the time that listing the packets does.
+static inline bool append_number(byte_vector *fields, const char *prefix, uint64_t value, unsigned base) {
+    char digits[20], *start = digits + sizeof digits;
+    do
+        *--start = "0123456789abcdef"[value % base];
+    while (value /= base);
+    return append_text(fields, prefix) &&
+           bytes_append(fields, start, (size_t)(digits + sizeof digits - start));
+}
+
 static bool write_fields(byte_vector *fields, struct spe_packet packet) {
     const char *name = spe_packet_index_name(packet);
     bool is_indexed = packet.type >= SPE_CONTEXT && packet.type <= SPE_COUNTER;
-    const char *key = name ? name : "value";
-    if (!has_value(packet) || !(is_indexed && !name ? bytes_format(fields, "index_%d", packet.index)
-                                                    : bytes_append(fields, key, strlen(key))))
+    if (!has_value(packet) || !(is_indexed && !name ? append_number(fields, "index_", packet.index, 10)
+                                                    : append_text(fields, name ? name : "value")))
         return false;
     if (packet.type == SPE_COUNTER || packet.type == SPE_TIMESTAMP || packet.type == SPE_SOURCE)
-        return bytes_format(fields, "=%" PRIu64, packet.value);
+        return append_number(fields, "=", packet.value, 10);
     bool is_code = packet.type == SPE_ADDRESS && name && packet.index != ADDRESS_DATA &&
                    packet.index != ADDRESS_PHYSICAL;
     if (!is_code)
-        return bytes_format(fields, "=0x%" PRIx64, packet.value);
-    return bytes_format(fields, "=0x%" PRIx64 " el=%d security=%s", spe_virtual_address(packet.value),
-                        (int)bits_of(packet.value, 62, 61), spe_security_name(packet.value));
+        return append_number(fields, "=0x", packet.value, 16);
+    return append_number(fields, "=0x", spe_virtual_address(packet.value), 16) &&
+           append_number(fields, " el=", bits_of(packet.value, 62, 61), 10) &&
+           append_text(fields, " security=") && append_text(fields, spe_security_name(packet.value));
 }
 
 #define ROW struct spe_packet row = spe_packet_at(SPE->bytes.items + START)

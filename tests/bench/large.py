@@ -3,6 +3,7 @@
 import json
 
 from tests.bench import shapes
+from tests.bench.harness import Command
 from tests.bench.headline import BY_SYMBOL, counts
 
 MEMORY_MB = 512
@@ -28,6 +29,7 @@ def growth(bench, work, kind, sql, memory=MEMORY_MB, reads_all=True):
 def run(bench):
     totals = json.loads((bench.inputs / "large.json").read_text())
     for table, sql in BY_SYMBOL.items():
+        bench.once(Command("into the page cache", ["cksum", bench.inputs / f"{table[:3]}-large.data"]))
         found = counts(growth(bench, f"`{table}` by symbol", table[:3], sql))
         if table.startswith("spe"):
             bench.check(table, sum(found.values()), totals["spe-large.data"]["records"])
