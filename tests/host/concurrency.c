@@ -1,6 +1,7 @@
 // What a host may do around a running query.
 #include "tests/host/host.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,13 @@ enum { THREADS = 6, ROUNDS = 3 };
 enum { CHILD_MAY_START_THREADS = false };
 #else
 enum { CHILD_MAY_START_THREADS = true };
+#endif
+
+// A sanitizer's allocator, unlike the C library's, stays locked in the child if a worker was inside it.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { MAY_FORK_AT_ANY_TIME = false };
+#else
+enum { MAY_FORK_AT_ANY_TIME = true };
 #endif
 
 struct assignment {
@@ -102,11 +110,34 @@ static void continue_as_child(const struct job *job, struct outcome expected, sq
     _Exit(0);
 }
 
+static int count_busy_threads(void) {
+    glob_t threads;
+    REQUIRE(glob("/proc/self/task/*/stat", 0, NULL, &threads) == 0, "no /proc");
+    int count = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        FILE *file = fopen(threads.gl_pathv[i], "r");
+        char state = 'S';
+        count += file && fscanf(file, "%*s %*s %c", &state) == 1 && state != 'S';
+        if (file)
+            fclose(file);
+    }
+    globfree(&threads);
+    return count;
+}
+
+// Read-ahead is bounded, so they soon are.
+static void wait_until_workers_are_idle(void) {
+    for (int quiet = 0; quiet < 3; usleep(2000))
+        quiet = count_busy_threads() > 1 ? 0 : quiet + 1;
+}
+
 void fork_in_mid_query(const struct job *job, struct outcome expected) {
     sqlite3 *connection = connect_and_open(job);
     for (uint64_t rows = 1; rows < expected.rows; rows *= 8) {
         struct outcome outcome;
         sqlite3_stmt *statement = start(connection, job->query, rows, &outcome);
+        if (!MAY_FORK_AT_ANY_TIME)
+            wait_until_workers_are_idle();
         pid_t child = fork();
         REQUIRE(child >= 0, "no child");
         if (child == 0)
