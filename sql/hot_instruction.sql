@@ -20,6 +20,7 @@ WITH block AS (
            sum(iif(i.pc = b.last_pc, b.taken_count, 0)) AS taken_count,
            i.source_file, i.source_line, i.binary, i.elf_address, min(i.mapping_id) AS mapping_id, i.pc
     FROM block b
+    -- A block whose instructions are not all four bytes is Thumb code, which an odd address asks for.
     CROSS JOIN temp.armtrace_mapped_instruction(
         b.mapping_id, b.pc | (b.last_pc - b.pc <> 4 * (b.instructions - 1)), b.instructions, :trace) i
     GROUP BY coalesce(i.build_id, i.binary), coalesce(i.elf_address, i.pc)
