@@ -22,41 +22,48 @@ COMPILE = $(INCLUDES) $(CPPFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-
 LINKED = -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) \
 	-liberty -lstdc++ -ldl -pthread
 
+# Starts a recipe: one line for each file made, nothing with -s, and the whole command with V=1.
+SILENT = $(findstring s,$(firstword -$(MAKEFLAGS)))
+step = $(if $(V),,@$(if $(SILENT),,echo "  $1 $@" && ))
+
 DECODER_SOURCES := $(wildcard decoder/*/*.c)
-EXTENSION_SOURCES := $(wildcard ext/*.c ext/engine/*.c ext/tables/*.c ext/functions/*.c ext/export/*.c)
-PROTOBUF := $(BUILD)/generated/simpleperf.pb-c
-DECODER_OBJECTS := $(DECODER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/decoder/etm/opencsd_guard.o $(PROTOBUF).o
+EXTENSION_SOURCES := $(wildcard ext/*/*.c)
+PROTOBUF_SOURCES := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard decoder/*/*.proto)))
+PROTOBUF_HEADERS := $(PROTOBUF_SOURCES:.c=.h)
+vpath %.proto $(wildcard decoder/*)
+DECODER_OBJECTS := $(DECODER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/decoder/guard/exception_guard.o $(PROTOBUF_SOURCES:.c=.o)
 EXTENSION_OBJECTS := $(EXTENSION_SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all deps ci-deps demo clean
 .DELETE_ON_ERROR:
+.SECONDARY: $(PROTOBUF_SOURCES)
 
 all: $(BUILD)/armtrace.so
 
-include $(wildcard sql/*.mk ext/*/*.mk tests/*.mk tests/*/*.mk)
+include $(wildcard decoder/*/*.mk sql/*.mk ext/*/*.mk fixtures/*/*.mk tests/*.mk tests/*/*.mk)
 
 # With -j, `make deps demo` must still install before it compiles.
-$(PROTOBUF).h: | $(filter deps,$(MAKECMDGOALS))
+$(PROTOBUF_HEADERS): | $(filter deps,$(MAKECMDGOALS))
 
 # nodelete: pooled OpenCSD decoders and fork handlers outlive the connection that loaded the extension.
 $(BUILD)/armtrace.so: $(EXTENSION_OBJECTS) $(DECODER_OBJECTS) ext/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,--version-script=ext/exports.map \
+	$(call step,LINK)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,--version-script=ext/exports.map \
 		-o $@ $(filter %.o,$^) $(LINKED)
 
-$(BUILD)/%.o: %.c | $(PROTOBUF).h
+$(BUILD)/%.o: %.c | $(PROTOBUF_HEADERS)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 $(COMPILE) $(WARNINGS) $(CFLAGS) -c -o $@ $<
+	$(call step,CC)$(CC) -std=gnu11 $(COMPILE) $(WARNINGS) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/%.o: %.cc | $(PROTOBUF).h
+$(BUILD)/%.o: %.cc | $(PROTOBUF_HEADERS)
 	@mkdir -p $(@D)
-	$(CXX) $(COMPILE) $(WARNINGS) $(CXXFLAGS) -c -o $@ $<
+	$(call step,CXX)$(CXX) $(COMPILE) $(WARNINGS) $(CXXFLAGS) -c -o $@ $<
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
-	$(CC) -std=gnu11 $(COMPILE) $(CFLAGS) -c -o $@ $<
+	$(call step,CC)$(CC) -std=gnu11 $(COMPILE) $(CFLAGS) -c -o $@ $<
 
-$(PROTOBUF).c $(PROTOBUF).h &: decoder/symbols/simpleperf.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+	$(call step,GEN)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 deps:
 	@.ci/install-packages $(BUILD_PACKAGES) $(LIBRARY_PACKAGES) $(TEST_PACKAGES)

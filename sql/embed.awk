@@ -31,7 +31,7 @@ FNR == 1 && FILENAME ~ /\.sql$/ {
 reports && !/^--/ { statements[reports] = statements[reports] "    " quoted($0) " \"\\n\"\n" }
 
 END {
-    print "#include \"ext/reports/report.h\""
+    print "#include \"ext/tables/report.h\""
     for (i = 1; i <= reports; i++)
         print "static const struct report_field fields_" i "[] = {\n" fields[i] "};"
     print "const struct report all_reports[] = {"

@@ -1,13 +1,12 @@
-EXTENSION_SOURCES += $(wildcard ext/reports/*.c)
-EXTENSION_OBJECTS += $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/reports/*.c)) $(BUILD)/generated/reports.o
+EXTENSION_OBJECTS += $(BUILD)/generated/reports.o
 LINKED += -lm
 
 # The folder is a prerequisite so that removing a report counts as a change.
 $(BUILD)/generated/reports.c: sql/embed.awk sql/glossary.txt $(sort $(wildcard sql/*.sql)) sql
 	@mkdir -p $(@D)
-	awk -f $(filter-out sql,$^) >$@
+	$(call step,GEN)awk -f $(filter-out sql,$^) >$@
 
-$(BUILD)/generated/reports.o: ext/reports/report.h
+$(BUILD)/generated/reports.o: ext/tables/report.h
 
 .PHONY: schema-page
 schema-page: all

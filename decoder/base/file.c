@@ -1,6 +1,6 @@
 #include "decoder/base/file.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 
 #include <errno.h>
 #include <fcntl.h>

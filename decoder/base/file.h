@@ -1,7 +1,7 @@
 // Files read with pread, never mapped, so that one that shrinks gives an error and not SIGBUS.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/text.h"
 
 #include <sys/stat.h>
 
@@ -10,6 +10,12 @@ struct file {
     int descriptor; // -1 when parked
     uint64_t size;
     struct stat identity;
+};
+
+// Some consecutive bytes of a file.
+struct extent {
+    struct file *file;
+    uint64_t offset, size;
 };
 
 // Opens a regular file, without blocking on any other kind. When the file is merely not usable it returns

@@ -2,7 +2,7 @@
 // built, so threads share it without locks.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/vector.h"
 
 #define NO_INTERVAL UINT32_MAX
 

@@ -1,7 +1,7 @@
 // A hash map from 64-bit keys to pointers or non-zero numbers. A zeroed map is empty.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/allocate.h"
 
 struct map_entry {
     uint64_t key;

@@ -1,23 +1,21 @@
-// Runs tasks on worker threads and hands them back in the order in which they were planned. Read-ahead starts
-// at one task and is bounded. Workers start only when there is enough to do and end with the pipeline, so an
-// idle connection has no threads.
+// Runs tasks on a pool's workers and hands them back in the order in which they were planned. Read-ahead
+// starts at one task and is bounded, and workers are called in only when there is enough to do.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-enum { MAX_THREADS = 64 };
+#include "decoder/base/worker_pool.h"
 
 enum task_plan { TASK_NONE_LEFT, TASK_TO_RUN, TASK_READY };
 
+// What a pipeline is to do.
 struct job {
+    struct worker_pool *pool;
     void *context;
     size_t task_size;
-    unsigned threads;    // the caller's thread included, as worker 0
     unsigned per_thread; // read-ahead
     bool eager;          // all tasks will be wanted, so start at full width
     // Fills in a zeroed task, on the caller's thread.
     enum task_plan (*plan)(void *context, void *task);
+    // `worker` is below the pool's thread count, and no two tasks run with the same one at once.
     bool (*run)(void *context, void *task, unsigned worker);
     // Releases a task that was planned but never handed back. Optional.
     void (*discard)(void *task);
@@ -29,4 +27,5 @@ void *pipeline_next(struct pipeline *pipeline);
 void pipeline_free(struct pipeline *pipeline);
 
 // Runs `run` for every index below `count`.
-bool run_in_parallel(size_t count, unsigned threads, bool (*run)(void *context, size_t index), void *context);
+bool run_in_parallel(struct worker_pool *pool, size_t count, bool (*run)(void *context, size_t index),
+                     void *context);

@@ -2,7 +2,7 @@
 // yields zeros and sets `overrun`, so a parser checks once, after its last field.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/arena.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "armtrace needs a little-endian host");
 

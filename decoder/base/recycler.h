@@ -2,7 +2,7 @@
 // again for every piece, which costs as much as decoding it.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/vector.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,8 @@
 
 #include "decoder/base/reader.h"
 
-static void free_caches(struct block_cache *cache) {
+static void free_caches(void *first) {
+    struct block_cache *cache = first;
     while (cache) {
         struct block_cache *next = cache->next;
         arena_free(&cache->arena);

@@ -171,7 +171,7 @@ void builder_start(struct builder *builder) {
     const struct fragment *fragment = loaded->piece.chunk->fragment;
     builder->untargeted = builder->gap_row = NO_ROW;
     builder->context_tid = UNKNOWN_ID;
-    builder->trusts_code = loaded->piece.stream->input->recording->container == CONTAINER_SNAPSHOT;
+    builder->trusts_code = !loaded->piece.stream->input->recording->has_processes;
     builder->last_time = fragment->since;
     builder_reach(builder, loaded->start);
     builder_cross_boundary(builder, 0);

@@ -90,6 +90,6 @@ void builder_add_cycles(struct builder *builder, uint64_t cycles);
 // Adds a gap and returns false once the piece is too long to number.
 bool builder_has_room(struct builder *builder);
 
-// follower.c and reference.c
+// follower.c and full_decoder.c
 void follow_packets(struct builder *builder);
 void decode_with_opencsd(struct builder *builder);

@@ -13,7 +13,7 @@ struct frame {
     enum entry entry;
 };
 
-struct call_stack {
+struct thread_calls {
     const struct input *input;
     int32_t tid;
     const struct stream *key_stream, *stream;
@@ -24,13 +24,13 @@ struct call_stack {
 };
 
 struct call_tracker {
-    VECTOR(struct call_stack *) stacks;
+    VECTOR(struct thread_calls *) stacks;
     struct map stack_by_thread, paths;
     struct arena arena;
     bool keeps_paths;
     size_t drained;
     // The branch at hand.
-    struct call_stack *stack;
+    struct thread_calls *stack;
     call_vector *ended;
     const struct who *target_who;
     struct place target;
@@ -90,7 +90,7 @@ bool call_path_format(const struct call_path *path, byte_vector *text) {
 }
 
 static void pop(struct call_tracker *tracker, bool saw_exit) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     struct frame *frame = &stack->frames.items[--stack->frames.count];
     struct call *call = &frame->call;
     call->end_id = call->migrated ? call->end_id : stack->last_id;
@@ -120,7 +120,7 @@ static struct symbol *find_function(struct call_tracker *tracker, uint64_t *star
 }
 
 static void push(struct call_tracker *tracker, enum entry entry, uint64_t return_address) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     if (stack->frames.count == MAX_CALL_DEPTH)
         pop_to(tracker, 0);
     if (!vector_reserve(&stack->frames, 1))
@@ -178,7 +178,7 @@ static bool unwind(struct call_tracker *tracker) {
 }
 
 static void take_return(struct call_tracker *tracker) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     struct frame top = *vector_last(&stack->frames);
     size_t depth =
         top.entry == ENTRY_SIGNAL ? NOT_FOUND : innermost(tracker, stack->frames.count, returns_to);
@@ -213,7 +213,7 @@ static void take_jump(struct call_tracker *tracker, bool is_indirect) {
 
 // The thread comes back from the kernel, or from code that could not be followed.
 static void resume(struct call_tracker *tracker, uint64_t expected, bool may_be_signal) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     uint64_t pc = tracker->target.pc, start, size;
     if (stack->frames.count && (pc == expected || pc + 4 == expected))
         return;
@@ -245,7 +245,7 @@ static void take_exception_return(struct call_tracker *tracker) {
 }
 
 static void take_gap(struct call_tracker *tracker, enum note_kind reason, struct place from) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     bool is_pause = reason == NOTE_trace_on || reason == NOTE_trace_end;
     bool lacks_code = reason == NOTE_no_code || reason == NOTE_no_mapping || reason == NOTE_ambiguous_code;
     if (from.known)
@@ -257,7 +257,7 @@ static void take_gap(struct call_tracker *tracker, enum note_kind reason, struct
 }
 
 static void take_branch(struct call_tracker *tracker, const struct flow *flow, const struct step *branch) {
-    struct call_stack *stack = tracker->stack;
+    struct thread_calls *stack = tracker->stack;
     struct place from = branch_from(flow, branch);
     enum step_kind kind = step_kind(branch);
     uint32_t detail = step_link(flow, branch)->detail;
@@ -287,28 +287,28 @@ static void take_branch(struct call_tracker *tracker, const struct flow *flow, c
 }
 
 static bool is_same_thread(const void *object, const void *wanted) {
-    const struct call_stack *a = object, *b = wanted;
+    const struct thread_calls *a = object, *b = wanted;
     return a->input == b->input && a->tid == b->tid && a->key_stream == b->key_stream;
 }
 
 // Only times can order a thread's branches across streams, and every CPU has an idle thread of its own.
-static struct call_stack *stack_of(struct call_tracker *tracker, const struct who *who, bool has_time) {
-    struct call_stack wanted = {who->stream->input, who->tid, has_time && who->tid > 0 ? NULL : who->stream,
-                                .stream = who->stream};
+static struct thread_calls *stack_of(struct call_tracker *tracker, const struct who *who, bool has_time) {
+    struct thread_calls wanted = {who->stream->input, who->tid, has_time && who->tid > 0 ? NULL : who->stream,
+                                  .stream = who->stream};
     if (tracker->stack && is_same_thread(tracker->stack, &wanted))
         return tracker->stack;
     uint64_t key =
         hash_mix((uintptr_t)wanted.input ^ (uintptr_t)wanted.key_stream << 1, (uint32_t)wanted.tid);
-    struct call_stack *stack = map_find(&tracker->stack_by_thread, &key, is_same_thread, &wanted);
+    struct thread_calls *stack = map_find(&tracker->stack_by_thread, &key, is_same_thread, &wanted);
     if (stack)
         return stack;
-    stack = ARENA_NEW(&tracker->arena, struct call_stack);
+    stack = ARENA_NEW(&tracker->arena, struct thread_calls);
     bool ok = stack && vector_push(&tracker->stacks, stack) && map_put(&tracker->stack_by_thread, key, stack);
     return ok ? memcpy(stack, &wanted, sizeof wanted) : NULL;
 }
 
 // Ids order only within a stream, so an activation's range of ids stops where its thread moves.
-static void migrate(struct call_stack *stack, const struct stream *stream) {
+static void migrate(struct thread_calls *stack, const struct stream *stream) {
     for (size_t i = stack->frames.count; i-- > 0 && !stack->frames.items[i].call.migrated;) {
         stack->frames.items[i].call.migrated = true;
         stack->frames.items[i].call.end_id = stack->last_id;
@@ -321,7 +321,7 @@ bool call_tracker_add(struct call_tracker *tracker, struct flow *flow, size_t fi
     tracker->ended = ended;
     for (const struct step *branch = flow->steps + first; branch < flow->steps + end; branch++) {
         const struct link *link = step_link(flow, branch);
-        struct call_stack *stack = tracker->stack = stack_of(tracker, &link->from->who, flow->times.count);
+        struct thread_calls *stack = tracker->stack = stack_of(tracker, &link->from->who, flow->times.count);
         if (!stack)
             return false;
         if (stack->stream != flow->batch.stream)

@@ -1,6 +1,6 @@
 #include "decoder/etm/clock.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 
 enum { CONFIG_TIMESTAMPS = 1 << 11, PROBE_SIZE = 1024, PIECES_TO_TRY = 16 };
 
@@ -146,7 +146,8 @@ static bool check_clock(void *subject) {
 }
 
 bool etm_has_clock(struct input *input) {
-    return run_once(&input->etm->clock_checked, check_clock, input->etm) && input->etm->has_clock;
+    return run_once(&etm_layout_of(input)->clock_checked, check_clock, etm_layout_of(input)) &&
+           etm_layout_of(input)->has_clock;
 }
 
 bool etm_time_span(const struct stream *stream, size_t piece, struct window *span) {

@@ -1,6 +1,6 @@
 // Follows A64 code along the packets, through cached blocks. Where the trace contradicts the code it makes a
 // gap and waits for the next address.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/etm/blocks.h"
 #include "decoder/etm/builder.h"
 

@@ -1,5 +1,5 @@
 // Finds out which sources each chunk holds.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/etm/layout.h"
 
 static bool summarise(struct lane *lane, struct chunk *chunk, const uint8_t *frames) {

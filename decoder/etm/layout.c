@@ -13,7 +13,7 @@ static uint64_t key_of(enum lane_kind kind, uint32_t number) {
 
 static uint64_t lane_key(const struct planner *planner, const struct fragment *fragment) {
     const struct recording *recording = planner->input->recording;
-    if (recording->container == CONTAINER_SNAPSHOT)
+    if (!recording->has_processes)
         return key_of(LANE_SINK, fragment->buffer);
     if (recording->per_thread)
         return key_of(fragment->raw ? LANE_RAW_THREAD : LANE_THREAD, (uint32_t)fragment->tid);
@@ -23,7 +23,7 @@ static uint64_t lane_key(const struct planner *planner, const struct fragment *f
 }
 
 static struct lane *lane_for(struct planner *planner, const struct fragment *fragment) {
-    struct etm_layout *layout = planner->input->etm;
+    struct etm_layout *layout = etm_layout_of(planner->input);
     uint64_t key = lane_key(planner, fragment);
     struct lane *lane = map_get(&planner->lane_by_key, key);
     if (lane)
@@ -53,7 +53,7 @@ static bool add_stream(struct input *input, struct lane *lane, const struct trac
                             .tid = unit ? UNKNOWN_ID : first->tid,
                             .piece_count = lane->chunks.count * pieces_per_chunk,
                             .detail = detail};
-    if (input->recording->container == CONTAINER_SNAPSHOT)
+    if (!input->recording->has_processes)
         stream.buffer = input->recording->buffer_names.items[first->buffer];
     if (!detail || !vector_push(&input->streams[SOURCE_ETM], stream)) {
         free(detail);
@@ -82,7 +82,7 @@ static bool add_streams(struct planner *planner) {
     struct input *input = planner->input;
     size_t units = input->recording->units.count;
     if (input->recording->per_thread) {
-        FOR_EACH (lane, &input->etm->lanes)
+        FOR_EACH (lane, &etm_layout_of(input)->lanes)
             if (units && !add_stream(input, *lane, NULL, (*lane)->is_raw ? 1 : MIN(units, MAX_TRACE_ID)))
                 return false;
         return true;
@@ -107,10 +107,10 @@ static bool plan_lanes(struct planner *planner) {
 }
 
 bool etm_plan(struct input *input) {
-    input->etm = NEW(struct etm_layout);
-    if (!input->etm)
+    input->source_details[SOURCE_ETM] = NEW(struct etm_layout);
+    if (!etm_layout_of(input))
         return false;
-    input->etm->input = input;
+    etm_layout_of(input)->input = input;
     struct planner planner = {.input = input};
     bool ok = plan_lanes(&planner);
     map_free(&planner.lane_by_key);
@@ -125,13 +125,13 @@ void etm_release(struct input *input) {
         map_free(&detail->start_times);
         free(detail);
     }
-    if (!input->etm)
+    if (!etm_layout_of(input))
         return;
-    FOR_EACH (lane, &input->etm->lanes) {
+    FOR_EACH (lane, &etm_layout_of(input)->lanes) {
         vector_free(&(*lane)->chunks);
         vector_free(&(*lane)->units);
         free(*lane);
     }
-    vector_free(&input->etm->lanes);
-    free(input->etm);
+    vector_free(&etm_layout_of(input)->lanes);
+    free(etm_layout_of(input));
 }

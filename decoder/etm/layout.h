@@ -3,7 +3,7 @@
 // a chunk holds is the index, and is found out when first needed.
 #pragma once
 
-#include "decoder/etm/frames.h"
+#include "decoder/coresight/frames.h"
 #include "decoder/stream/stream.h"
 
 #define CHUNK_SIZE (64 * KIB)
@@ -44,6 +44,11 @@ struct etm_layout {
     struct once clock_checked;
     bool has_clock;
 };
+
+// NULL for an input without ETM trace.
+static inline struct etm_layout *etm_layout_of(const struct input *input) {
+    return input->source_details[SOURCE_ETM];
+}
 
 // A chunk, and the source in it.
 struct piece {

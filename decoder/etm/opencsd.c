@@ -1,6 +1,7 @@
 #include "decoder/etm/opencsd.h"
 
-#include "decoder/etm/opencsd_guard.h"
+#include "decoder/guard/exception_guard.h"
+#include "decoder/guard/library_guard.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -115,7 +116,7 @@ static void destroy_tree(void *context) {
 
 // Called with the pool locked.
 static void destroy(struct opencsd *decoder) {
-    opencsd_guard(destroy_tree, decoder);
+    call_catching_exceptions(destroy_tree, decoder);
     free(decoder);
 }
 
@@ -150,7 +151,7 @@ static struct opencsd *create(const struct trace_unit *unit, struct opencsd_clie
         return NULL;
     *decoder = (struct opencsd){.client = client, .unit = *unit};
     errno = 0;
-    bool built = opencsd_guard(build_tree, decoder);
+    bool built = call_catching_exceptions(build_tree, decoder);
     if (built && decoder->status == OCSD_OK && errno != ENOMEM)
         return decoder;
     if (!built || decoder->status == OCSD_ERR_MEM || errno == ENOMEM)
@@ -160,9 +161,9 @@ static struct opencsd *create(const struct trace_unit *unit, struct opencsd_clie
 }
 
 struct opencsd *opencsd_acquire(const struct trace_unit *unit, struct opencsd_client client) {
-    if (!has_headroom(4 * KIB))
+    if (!library_may(LIBRARY_FIRST_USE_ON_THREAD))
         return NULL;
-    opencsd_prepare_thread();
+    prepare_thread_for_exceptions();
     lock_pool();
     struct opencsd **link = &pool.idle;
     while (*link && !fits(*link, unit, client.element != NULL))
@@ -214,7 +215,7 @@ bool opencsd_run(struct opencsd *decoder, ocsd_datapath_op_t operation, const ui
         0,       OCSD_RESP_CONT};
     errno = 0;
     if (!decoder->is_spoiled && (operation != OCSD_OP_DATA || from < to))
-        decoder->is_spoiled = !opencsd_guard(process, &call) || errno == ENOMEM;
+        decoder->is_spoiled = !call_catching_exceptions(process, &call) || errno == ENOMEM;
     *stopped_at = from + call.used;
     return decoder->is_spoiled ? fail_memory() : OCSD_DATA_RESP_IS_CONT(call.response);
 }

@@ -1,6 +1,6 @@
 #include "decoder/etm/packets.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/etm/opencsd.h"
 
 enum { INSTRUMENTATION_HEADER = 0x09, MOST_PER_PACKET = 4 };

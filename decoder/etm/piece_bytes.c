@@ -1,6 +1,6 @@
 #include "decoder/etm/piece_bytes.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 
 enum { SHORT_OVERLAP = 512, LONG_OVERLAP = 8192, FIRST_EXTENSION = 8192 };
 

@@ -31,8 +31,8 @@ static bool list_chunks(struct index *index, struct input *input) {
     index->fingerprint = fingerprint_of(index->fingerprint, input->recording);
     if (!input->recording->files.items[0]->path)
         return fail("index= needs a recording in a file, not a pipe");
-    if (input->etm)
-        FOR_EACH (lane, &input->etm->lanes)
+    if (etm_layout_of(input))
+        FOR_EACH (lane, &etm_layout_of(input)->lanes)
             FOR_EACH (chunk, &(*lane)->chunks)
                 if (!(*lane)->is_raw && !vector_push(&index->chunks, (struct indexed_chunk){*lane, chunk}))
                     return false;
@@ -111,7 +111,7 @@ bool saved_index_use(const char *path, struct input *const *inputs, size_t input
     for (size_t i = 0; i < input_count && list_chunks(&index, inputs[i]); i++)
         continue;
     if (!failed() && !load(&index, path) && !failed() &&
-        run_in_parallel(index.chunks.count, inputs[0]->options->threads, resolve, &index))
+        run_in_parallel(inputs[0]->workers, index.chunks.count, resolve, &index))
         save(&index, path);
     vector_free(&index.chunks);
     return !failed();

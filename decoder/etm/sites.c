@@ -28,7 +28,7 @@ static struct who current_who(const struct builder *builder) {
     const struct input *input = input_of(builder);
     struct who who =
         who_at(piece->stream, piece->cpu, UNKNOWN_ID, running_tid(builder), builder->window.until, NULL);
-    if (input->recording->container == CONTAINER_SNAPSHOT)
+    if (!input->recording->has_processes)
         who.space = space_at(&input->processes, piece->cpu, MOMENT_FIRST);
     who.el = builder->has_level ? builder->context & CONTEXT_LEVEL : UNKNOWN_ID;
     return who;
@@ -52,7 +52,7 @@ static void refresh(struct builder *builder, bool context_changed) {
 // Linux puts the tid in the context ID, or in the VMID when its kernel runs at EL2. Elsewhere a VMID is one.
 void builder_set_context(struct builder *builder, uint8_t context, uint64_t ids) {
     const struct trace_unit *unit = builder->flow->unit;
-    bool is_linux = input_of(builder)->recording->container != CONTAINER_SNAPSHOT;
+    bool is_linux = input_of(builder)->recording->has_processes;
     bool tid_in_vmid =
         is_linux && !is_old_protocol(unit) && unit->config & (CONFIG_VMID | CONFIG_VMID_IS_TID);
     if (context & (tid_in_vmid ? CONTEXT_HAS_VMID : CONTEXT_HAS_ID))
@@ -115,7 +115,7 @@ static void find_mapping(struct builder *builder, uint64_t address, struct site 
     const struct input *input = input_of(builder);
     bool ambiguous = false, host_at_el2 = !is_old_protocol(builder->flow->unit) &&
                                           builder->flow->unit->config & CONFIG_VMID_IS_TID;
-    if (input->recording->container == CONTAINER_SNAPSHOT)
+    if (!input->recording->has_processes)
         site->mapping = space_find_dump(site->who.space, address, memory_spaces_of(builder));
     else if (!host_at_el2 || site->who.el != 1) // else a guest's kernel
         site->mapping = mapping_at(&input->processes, site->who.space, address, builder->window, &ambiguous);

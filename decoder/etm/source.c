@@ -47,7 +47,7 @@ static void build_flow(struct flow *flow, const struct piece_bytes *loaded, stru
                               .keeps_ranges = (wants & WANT_ROW_KIND) != WANT_RECORDS,
                               .keeps_notes = wants & WANT_NOTES,
                               .has_clock = etm_has_clock(input)};
-    bool uses_opencsd = packets->needs_full_decoder || input->options->force_opencsd ||
+    bool uses_opencsd = packets->needs_full_decoder || input->options->input.force_opencsd ||
                         flow->unit->config & CONFIG_DATA_TRACE;
     if (!uses_opencsd && flow->unit->idr8)
         packets_resolve_speculation(packets, flow->unit);
@@ -143,7 +143,7 @@ static bool check_chunk(struct lane *lane, struct chunk *chunk, struct notes *no
                         chunk_size(chunk), "trace with no trace unit described"};
     uint8_t ids[MAX_TRACE_ID + 1];
     int32_t cpu;
-    if (lane->is_raw || (!lane->units.count && recording->container == CONTAINER_SNAPSHOT))
+    if (lane->is_raw || (!lane->units.count && !recording->has_processes))
         return lane_unit(lane, chunk, 0, &cpu) || notes_add(notes, note);
     if (!chunk_resolve(lane, chunk, NULL))
         return false;
@@ -156,7 +156,7 @@ static bool check_chunk(struct lane *lane, struct chunk *chunk, struct notes *no
 }
 
 static bool check(struct input *input, struct notes *notes) {
-    FOR_EACH (lane, &input->etm->lanes)
+    FOR_EACH (lane, &etm_layout_of(input)->lanes)
         FOR_EACH (chunk, &(*lane)->chunks)
             if (!check_chunk(*lane, chunk, notes))
                 return false;

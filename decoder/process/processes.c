@@ -26,7 +26,7 @@ static struct space *add_space(struct processes *processes, int32_t pid, int64_t
     struct space *space = ARENA_NEW(&processes->arena, struct space);
     if (!space || !vector_push(&processes->spaces, space))
         return NULL;
-    bool is_core = processes->recording->container == CONTAINER_SNAPSHOT;
+    bool is_core = !processes->recording->has_processes;
     *space = (struct space){.pid = is_core ? UNKNOWN_ID : pid,
                             .cpu = is_core ? pid : UNKNOWN_ID,
                             .born = born,
@@ -234,7 +234,7 @@ int32_t tid_on_cpu(const struct processes *processes, int32_t cpu, struct window
 
 const struct mapping *mapping_at(const struct processes *processes, struct space *user, uint64_t address,
                                  struct window window, bool *ambiguous) {
-    if (processes->recording->container == CONTAINER_SNAPSHOT)
+    if (!processes->recording->has_processes)
         return space_find_dump(user, address, SPACE_ANY);
     const struct mapping *found = NULL;
     if (address >= processes->kernel_start)

@@ -1,6 +1,6 @@
 #include "decoder/process/space.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/process/address_tree.h"
 
 #include <search.h>

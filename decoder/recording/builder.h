@@ -13,8 +13,6 @@ bool recording_note(struct recording *recording, enum note_kind kind, uint64_t o
 bool recording_note_missing(struct recording *recording, const char *name, const char *why_not);
 // NULL, without failure, for a number out of range.
 struct cpu *recording_add_cpu(struct recording *recording, int64_t number);
-// The recording's own copy of `wanted`, made if it is new.
-struct mapped_file *recording_add_file(struct recording *recording, struct mapped_file wanted);
 bool recording_add_change(struct recording *recording, struct change change);
 
 bool perf_read(struct recording *recording, struct file *file, const char *directory);

@@ -1,6 +1,7 @@
 // One .ini file of a snapshot. Sections and keys match in any letter case.
 #pragma once
 
+#include "decoder/base/arena.h"
 #include "decoder/base/file.h"
 
 struct ini_entry {

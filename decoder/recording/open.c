@@ -78,13 +78,14 @@ static bool read_input(struct recording *recording, const struct options *option
         return false;
     if (S_ISDIR(status.st_mode))
         return read_directory(recording);
-    return read_file(recording, is_stream ? file_drain(path) : file_open(path), NULL, options->raw_spe);
+    return read_file(recording, is_stream ? file_drain(path) : file_open(path), NULL, options->input.raw_spe);
 }
 
 struct recording *recording_open(const char *path, const struct options *options) {
     struct recording *recording = NEW(struct recording);
     if (!recording)
         return NULL;
+    recording->has_processes = true;
     recording->earliest = MOMENT_LAST;
     recording->latest = MOMENT_FIRST;
     recording->path = arena_text(&recording->arena, path, SIZE_MAX);
@@ -92,7 +93,7 @@ struct recording *recording_open(const char *path, const struct options *options
         recording_close(recording);
         return NULL;
     }
-    if (options->midr)
-        recording->first_midr = (uint32_t)options->midr;
+    if (options->input.midr)
+        recording->first_midr = (uint32_t)options->input.midr;
     return recording;
 }

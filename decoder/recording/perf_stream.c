@@ -1,5 +1,5 @@
 // Walks a stream of records: skips trace payloads and unpacks zstd.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/recording/perf.h"
 
 #include <zstd.h>
@@ -33,7 +33,7 @@ static const uint8_t *peek(struct walk *walk, uint64_t offset, size_t size) {
             !file_read_onto(walk->file, offset, MIN(MAX(size, walk->read_ahead), walk->end - offset),
                             &walk->window))
             return NULL;
-        watch_progress((double)offset / (double)walk->end);
+        report_progress((double)offset / (double)walk->end);
     }
     return walk->window.items + (offset - walk->window_offset);
 }

@@ -2,31 +2,22 @@
 // Immutable once opened.
 #pragma once
 
-#include "decoder/base/file.h"
-#include "decoder/base/notes.h"
-#include "decoder/base/options.h"
+#include "decoder/diagnostic/notes.h"
+#include "decoder/options/options.h"
+#include "decoder/recording/mapped_file.h"
+#include "decoder/recording/trace_unit.h"
 
 // A moment orders things within a recording: nanoseconds where records carry times, else the record's number.
 #define MOMENT_FIRST INT64_MIN
 #define MOMENT_LAST INT64_MAX
 
-enum { UNKNOWN_ID = -1, MAX_CPUS = 8192, MAX_BUILD_ID = 20 };
+enum { UNKNOWN_ID = -1, MAX_CPUS = 8192 };
 // Of the CoreSight frames that hold formatted trace.
 enum { FRAME_SIZE = 16 };
 
 enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
 enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };
 enum aux_kind { AUX_NONE, AUX_ETM, AUX_SPE, AUX_UNSUPPORTED };
-
-struct extent {
-    struct file *file;
-    uint64_t offset, size;
-};
-
-struct build_id {
-    uint8_t size; // 0 when unknown
-    uint8_t bytes[MAX_BUILD_ID];
-};
 
 struct event {
     const char *name;
@@ -35,39 +26,6 @@ struct event {
     uint64_t config, config1, config2, config3, config4, period, flags;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
 };
-
-enum file_kind { FILE_USER, FILE_KERNEL, FILE_MODULE, FILE_VDSO, FILE_JIT, FILE_BPF, FILE_DUMP, FILE_NONE };
-
-// What mappings map. Mappings of the same thing share one.
-struct mapped_file {
-    const char *path;
-    enum file_kind kind;
-    struct build_id build_id;
-    const char *build_id_text;
-    int32_t pid;               // FILE_JIT: whose code it is
-    const char *anchor_symbol; // FILE_KERNEL: the symbol by which KASLR is undone
-    // FILE_KERNEL: that symbol's run-time address. FILE_MODULE: its load address. FILE_BPF: its size.
-    // FILE_VDSO: 1 for a 32-bit process. An APK: the offset that tells its libraries apart.
-    uint64_t anchor_address;
-    struct file *dump;      // FILE_DUMP
-    struct extent embedded; // simpleperf's symbols for this file
-    bool embedded_is_protobuf, executable;
-    const struct recording *recording;
-    struct binary *binary; // set by the symbols layer
-};
-
-enum { PERMISSION_READ = 1, PERMISSION_WRITE = 2, PERMISSION_EXECUTE = 4, PERMISSION_SHARED = 8 };
-
-struct region {
-    uint64_t start, end, offset;
-    struct mapped_file *file; // NULL unmaps
-    uint8_t permissions;
-    uint16_t memory_spaces; // snapshots: a set of enum memory_space
-};
-
-// The low bit of a security state's three is EL0 and EL1; Root has only EL3.
-enum memory_space { SPACE_SECURE = 1, SPACE_NONSECURE = 1 << 3, SPACE_REALM = 1 << 6, SPACE_ROOT = 1 << 9 };
-enum { SPACE_ANY = 0xfff };
 
 enum change_kind { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXISTING_TASK, CHANGE_EXIT };
 
@@ -119,19 +77,6 @@ struct fragment {
     bool raw, lost_before, lost_after, wrapped;
 };
 
-enum protocol { PROTOCOL_ETM4, PROTOCOL_ETE, PROTOCOL_ETM3, PROTOCOL_PTM };
-
-struct trace_unit {
-    enum protocol protocol;
-    char profile; // 'A', 'R' or 'M'
-    // For ETMv3 and PTM: ETMCR in `config`, ETMIDR in `idr1` and ETMCCER in `idr2`.
-    uint32_t config, idr0, idr1, idr2, idr8, devarch;
-    int32_t cpu;
-    uint8_t trace_id; // 0 when the unit has no trace
-    uint32_t sink;    // in a snapshot, the buffer's index
-    bool virtual_timestamps;
-};
-
 struct cpu {
     bool listed;
     const char *core_name;
@@ -153,6 +98,8 @@ struct recording {
     const char *path, *directory; // as the user gave it; absolute
     enum container container;
     enum machine machine;
+    // False for bare-metal trace. Each core then has an address space of memory dumps, and no thread a name.
+    bool has_processes;
     struct arena arena;
     VECTOR(struct file *) files;
     struct file *spool; // what had to be unpacked
@@ -204,7 +151,6 @@ bool recording_spans(const struct recording *recording, int64_t time);
 const char *machine_name(enum machine machine);
 const char *container_name(enum container container);
 const char *memory_space_name(uint16_t spaces);
-void build_id_format(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]);
 
 // Never the smallest or largest integer, which stand for open bounds.
 static inline int64_t counter_to_ns(const struct time_conversion *conversion, uint64_t counter) {

@@ -112,6 +112,7 @@ bool snapshot_read(struct recording *recording, const char *directory) {
     struct snapshot snapshot = {.recording = recording, .directory = directory};
     struct ini_file index = {0};
     recording->container = CONTAINER_SNAPSHOT;
+    recording->has_processes = false;
     recording->aux_kind = AUX_ETM;
     bool ok = load(&snapshot, "snapshot.ini", &index) && load_listed_files(&snapshot, &index) &&
               snapshot_read_buffers(&snapshot) && snapshot_read_devices(&snapshot);

@@ -1,5 +1,5 @@
 // A snapshot's trace buffers: each is one fragment.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/recording/snapshot.h"
 
 #include <strings.h>

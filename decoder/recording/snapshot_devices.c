@@ -1,5 +1,5 @@
 // A snapshot's cores, with their memory dumps, and its trace sources.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/recording/snapshot.h"
 
 #include <strings.h>

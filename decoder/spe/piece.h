@@ -26,8 +26,8 @@ bool spe_load(struct spe_batch *batch, const struct spe_piece *piece, size_t lim
 // records.c: a batch of packets, or of records that have no times or threads yet.
 struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size_t limit, enum wants kind);
 
-// stints.c
-bool spe_set_stints(struct spe_batch *batch);
+// thread_spans.c
+bool spe_set_thread_spans(struct spe_batch *batch);
 
 // The record's timestamp, or 0.
 static inline uint64_t spe_counter_of(const struct spe_record *record) {

@@ -158,7 +158,7 @@ static void destroy(struct batch *base) {
     vector_return(base->stream->input->recycler, &batch->records);
     vector_return(base->stream->input->recycler, &batch->packet_offsets);
     vector_free(&batch->extras);
-    vector_free(&batch->stints);
+    vector_free(&batch->thread_spans);
 }
 
 struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size_t limit, enum wants kind) {

@@ -22,7 +22,7 @@ static void set_core(struct spe_batch *batch) {
     bool cores_differ = false;
     const struct cpu *cpu = cpu_of(input->recording, batch->fragment->cpu, &cores_differ);
     uint32_t midr = cpu ? cpu->midr : cores_differ ? 0 : input->recording->first_midr;
-    batch->core = core_model_of(input->options->midr ? (uint32_t)input->options->midr : midr);
+    batch->core = core_model_of(input->options->input.midr ? (uint32_t)input->options->input.midr : midr);
     batch->unreported_events = batch->core ? batch->core->absent_spe_events : 0;
     if (cpu && cpu->spe_events)
         batch->unreported_events = EVENTS_LIKE_THEIR_FILTER & ~cpu->spe_events;
@@ -33,12 +33,12 @@ static struct batch *decode(const struct stream *stream, size_t piece, unsigned 
     if (!batch)
         return NULL;
     set_core(batch);
-    if (spe_set_stints(batch) && wants & (WANT_TIME | WANT_NOTES))
+    if (spe_set_thread_spans(batch) && wants & (WANT_TIME | WANT_NOTES))
         spe_set_times(batch);
     if (wants & WANT_TO_KEEP)
         vector_shrink(&batch->records);
     batch->batch.bytes += vector_bytes(&batch->bytes) + vector_bytes(&batch->records) +
-                          vector_bytes(&batch->stints) + vector_bytes(&batch->extras) +
+                          vector_bytes(&batch->thread_spans) + vector_bytes(&batch->extras) +
                           vector_bytes(&batch->packet_offsets);
     return batch_finish(&batch->batch);
 }

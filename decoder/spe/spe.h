@@ -45,7 +45,7 @@ struct spe_record {
     int64_t time; // WANT_TIME
     uint32_t contexts[2];
     uint16_t counters[COUNTER_COUNT];
-    uint32_t present, stint;
+    uint32_t present, thread_span;
     uint16_t source;
     uint8_t operation_class, subclass;
 };
@@ -58,7 +58,7 @@ struct spe_extra {
 
 // Consecutive records of one thread, among which no mapping came or went. It goes by their own timestamps, so
 // that threads and mappings do not depend on whether a query reads times.
-struct spe_stint {
+struct spe_thread_span {
     struct who who;
     struct window window; // of the first record
     const struct mapping *recent_code;
@@ -73,7 +73,7 @@ struct spe_batch {
     uint64_t file_offset; // of `bytes`
     VECTOR(struct spe_record) records;
     VECTOR(struct spe_extra) extras;
-    VECTOR(struct spe_stint) stints;
+    VECTOR(struct spe_thread_span) thread_spans;
     VECTOR(uint32_t) packet_offsets; // WANT_PACKETS; one more marks the end
     struct mapping_cache mappings;
 };
@@ -83,21 +83,22 @@ static inline uint64_t spe_virtual_address(uint64_t payload) {
     return (uint64_t)sign_extend(payload, 56);
 }
 
-static inline struct spe_stint *spe_stint(const struct spe_batch *batch, const struct spe_record *record) {
-    return &batch->stints.items[record->stint];
+static inline struct spe_thread_span *spe_thread_span(const struct spe_batch *batch,
+                                                      const struct spe_record *record) {
+    return &batch->thread_spans.items[record->thread_span];
 }
 
-// stints.c
-const struct mapping *spe_find_mapping(struct spe_batch *batch, struct spe_stint *stint, uint64_t address,
-                                       bool is_code);
+// thread_spans.c
+const struct mapping *spe_find_mapping(struct spe_batch *batch, struct spe_thread_span *thread_span,
+                                       uint64_t address, bool is_code);
 
 static inline struct place spe_place(struct spe_batch *batch, const struct spe_record *record,
                                      enum spe_address which) {
     if (!(record->present & (uint32_t)HAS_ADDRESS << which))
         return (struct place){0};
-    struct spe_stint *stint = spe_stint(batch, record);
+    struct spe_thread_span *thread_span = spe_thread_span(batch, record);
     uint64_t address = spe_virtual_address(record->addresses[which]);
-    if (stint->recent_code && mapping_covers(stint->recent_code, address))
-        return (struct place){stint->recent_code, address, true};
-    return (struct place){spe_find_mapping(batch, stint, address, which == ADDRESS_PC), address, true};
+    if (thread_span->recent_code && mapping_covers(thread_span->recent_code, address))
+        return (struct place){thread_span->recent_code, address, true};
+    return (struct place){spe_find_mapping(batch, thread_span, address, which == ADDRESS_PC), address, true};
 }

@@ -98,7 +98,7 @@ static bool is_small(const struct recording *recording) {
 static bool find_spans(void *subject) {
     struct spe_stream *detail = subject;
     size_t count = detail->pieces.count;
-    unsigned threads = detail->stream->input->options->threads;
+    struct worker_pool *workers = detail->stream->input->workers;
     struct survey survey = {detail, true};
     if (!detail->spans && !(detail->spans = allocate(count, sizeof *detail->spans)))
         return false;
@@ -108,10 +108,10 @@ static bool find_spans(void *subject) {
     if (!spe_has_clock(detail->stream))
         return !failed();
     if (!is_small(detail->stream->input->recording) &&
-        run_in_parallel(count, threads, probe_piece, &survey) && detail->spans[0].since != MOMENT_FIRST &&
+        run_in_parallel(workers, count, probe_piece, &survey) && detail->spans[0].since != MOMENT_FIRST &&
         chain_spans(detail->spans, count))
         return true;
-    if (failed() || !run_in_parallel(count, threads, measure_piece, &survey))
+    if (failed() || !run_in_parallel(workers, count, measure_piece, &survey))
         return false;
     detail->in_time_order = survey.in_order && chain_spans(detail->spans, count);
     return true;

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "decoder/base/recycler.h"
-#include "decoder/symbols/place.h"
+#include "decoder/base/worker_pool.h"
+#include "decoder/resolve/resolver.h"
+#include "decoder/stack/call_stack.h"
 
 enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_COUNT };
 
@@ -26,21 +28,16 @@ struct input {
     struct processes processes;
     const struct options *options;
     struct recycler *recycler;
+    struct worker_pool *workers;
+    struct call_stacks *stacks;
     size_t number; // among the trace's inputs
     uint64_t first_slot, slot_count;
     VECTOR(struct stream) streams[SOURCE_COUNT];
-    struct etm_layout *etm;
+    void *source_details[SOURCE_COUNT]; // each source's own
     // Filled in when first asked for, on the caller's thread.
     VECTOR(struct fact) facts;
     struct notes diagnosis;
     bool has_facts, has_diagnosis;
-};
-
-struct who {
-    const struct stream *stream;
-    int32_t stream_number, cpu, pid, tid, el; // UNKNOWN_ID when not known
-    const char *comm;
-    struct space *space;
 };
 
 // Only one thread uses a batch at a time, so reading a row may update the batch's caches.
@@ -110,28 +107,3 @@ struct batch *batch_finish(struct batch *batch);
 
 // The last stream of that kind that starts at or before `slot`; NULL if there is none.
 const struct stream *input_stream_with_slot(const struct input *input, enum source_kind kind, uint64_t slot);
-
-// `pid` may be UNKNOWN_ID. Narrows `*valid`, if given, to the moments for which the answer holds.
-struct who who_at(const struct stream *stream, int32_t cpu, int32_t pid, int32_t tid, int64_t moment,
-                  struct window *valid);
-
-struct mapping_cache {
-    const struct mapping *recent[32];
-};
-
-struct place place_look_up(struct mapping_cache *cache, const struct who *who, uint64_t address,
-                           struct window window);
-
-static inline const struct mapping **mapping_cache_slot(struct mapping_cache *cache, uint64_t address) {
-    return &cache->recent[(address >> 18) * 0x9e3779b97f4a7c15 >> 59];
-}
-
-// A window of one moment is exact: a mapping that came later does not count.
-static inline struct place place_at(struct mapping_cache *cache, const struct who *who, uint64_t address,
-                                    struct window window) {
-    const struct mapping *mapping = *mapping_cache_slot(cache, address);
-    if (mapping && mapping_covers(mapping, address) && mapping_lives_through(mapping, window) &&
-        (mapping->space == who->space || mapping->space->pid == UNKNOWN_ID))
-        return (struct place){mapping, address, true};
-    return place_look_up(cache, who, address, window);
-}

@@ -34,7 +34,7 @@ static struct binary *add_linked_image(struct binaries *binaries, struct recordi
     struct mapped_file *file = ARENA_NEW(&recording->arena, struct mapped_file);
     if (!file)
         return NULL;
-    *file = (struct mapped_file){.path = binaries->options->vmlinux,
+    *file = (struct mapped_file){.path = binaries->options->search.vmlinux,
                                  .kind = FILE_KERNEL,
                                  .anchor_symbol = "",
                                  .executable = true,
@@ -43,7 +43,7 @@ static struct binary *add_linked_image(struct binaries *binaries, struct recordi
 }
 
 bool binaries_attach(struct binaries *binaries, struct recording *recording) {
-    bool has_linked_image = recording->container == CONTAINER_SNAPSHOT && binaries->options->vmlinux;
+    bool has_linked_image = !recording->has_processes && binaries->options->search.vmlinux;
     struct binary *linked_image = has_linked_image ? add_linked_image(binaries, recording) : NULL;
     FOR_EACH (entry, &recording->mapped_files) {
         struct mapped_file *file = *entry;
@@ -87,6 +87,7 @@ void binaries_free(struct binaries *binaries) {
     }
     vector_free(&binaries->list);
     map_free(&binaries->by_key);
+    map_free(&binaries->by_name);
 }
 
 const char *binary_keep_text(struct binary *binary, char *text) {

@@ -56,12 +56,15 @@ struct binaries {
     const struct options *options;
     VECTOR(struct binary *) list;
     struct map by_key;
+    struct map by_name; // what binaries_find has found, by the name's hash
 };
 
 // Gives each of the recording's mapped files its binary. Opens nothing.
 bool binaries_attach(struct binaries *binaries, struct recording *recording);
 // False once a failure has left a binary unusable, so that the trace must be opened again.
 bool binaries_are_sound(const struct binaries *binaries);
+// By recorded path, base name or build id. NULL if there is none; fails if different builds fit.
+struct binary *binaries_find(struct binaries *binaries, const char *name, const char *trace_path);
 void binaries_free(struct binaries *binaries);
 
 // Each returns false only on failure, not when there is nothing to find.

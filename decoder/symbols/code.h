@@ -10,9 +10,9 @@ struct code {
     bool unrelocated;       // a module's file, where calls to other code still point at themselves
     _Atomic(uint8_t *) *pages;
     pthread_mutex_t lock;
-    // What the ETM layer has worked out about this code.
-    struct block_cache *caches;
-    void (*free_caches)(struct block_cache *caches);
+    // What a decoder has worked out about this code, guarded by `lock`.
+    void *caches;
+    void (*free_caches)(void *caches);
 };
 
 // Run-time addresses whose bytes are consecutive in one file.

@@ -1,6 +1,6 @@
 // Fetches files by build id. The client library is loaded on first use: it pulls in libcurl, which would
 // multiply the time to load the extension.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/symbols/search.h"
 
 #include <dlfcn.h>

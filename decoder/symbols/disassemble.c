@@ -1,14 +1,12 @@
 #include "decoder/symbols/disassemble.h"
 
+#include "decoder/guard/library_guard.h"
+
 #include <dlfcn.h>
 #include <elf.h>
 #include <stdio.h>
 
 enum { NEWEST_LLVM = 30, OLDEST_LLVM = 14 };
-// LLVM aborts when memory runs out. The library itself takes half of the first.
-#define ROOM_TO_LOAD (256 * MIB)
-#define ROOM_FOR_CONTEXT (4 * MIB)
-#define ROOM_TO_PRINT (32 * KIB)
 
 static const struct {
     const char *name, *target, *triple, *features;
@@ -55,7 +53,7 @@ __attribute__((constructor)) static void keep_lock_usable_after_fork(void) {
 }
 
 static bool load_library(void) {
-    if (!has_headroom(ROOM_TO_LOAD))
+    if (!library_may(LLVM_LOAD))
         return false;
     const char *chosen = getenv("ARMTRACE_LLVM");
     for (int version = NEWEST_LLVM; !chosen && !llvm.library && version >= OLDEST_LLVM; version--) {
@@ -90,7 +88,7 @@ static const char *look_up_nothing(void *context, uint64_t value, uint64_t *type
 static void *context_for(enum isa isa) {
     static const char *const parts[] = {"TargetInfo", "TargetMC", "Disassembler"};
     if (llvm.contexts[isa] || !((llvm.create && llvm.print) || load_library()) ||
-        !has_headroom(ROOM_FOR_CONTEXT))
+        !library_may(LLVM_CREATE_CONTEXT))
         return llvm.contexts[isa];
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char name[64];
@@ -122,7 +120,7 @@ bool disassemble(enum isa isa, const uint8_t *bytes, size_t size, uint64_t addre
                  char text[DISASSEMBLY_SIZE]) {
     lock_llvm();
     void *context = context_for(isa);
-    bool ok = context && has_headroom(ROOM_TO_PRINT) &&
+    bool ok = context && library_may(LLVM_PRINT_INSTRUCTION) &&
               llvm.print(context, bytes, size, address, text, DISASSEMBLY_SIZE) > 0;
     // After an IT instruction the context would put conditions on whatever it is shown next.
     for (int i = 0; ok && isa == ISA_T32 && i < 4; i++)

@@ -1,5 +1,6 @@
 // Opens a binary's DWARF and lists its compilation units.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
+#include "decoder/guard/library_guard.h"
 #include "decoder/symbols/line_index.h"
 #include "decoder/symbols/search.h"
 
@@ -14,13 +15,9 @@ __attribute__((noreturn)) static void leave_libdw(void) {
     longjmp(*out_of_memory, 1);
 }
 
-bool dwarf_has_headroom(void) {
-    return has_headroom(256 * KIB);
-}
-
 bool with_dwarf(struct line_index *index, bool (*work)(struct line_index *index, struct unit *unit),
                 struct unit *unit) {
-    if (!dwarf_has_headroom())
+    if (!library_may(LIBDW_READ_ENTRIES))
         return false;
     dwarf_errno(); // as for libelf, in elf_file_open
     jmp_buf here;
@@ -106,7 +103,7 @@ static Dwarf *begin(const struct binary *binary, struct elf_file *opened, const 
         return NULL;
     if (binary->image.summary.relocatable)
         relocate_module(binary, opened->elf);
-    Dwarf *dwarf = dwarf_has_headroom() ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = library_may(LIBDW_READ_ENTRIES) ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         dwarf_new_oom_handler(dwarf, leave_libdw);
     elf_cntl(opened->elf, ELF_C_FDDONE);
@@ -165,7 +162,7 @@ static bool list_units(struct line_index *index, struct unit *unused) {
     for (Dwarf_Off at = 0; dwarf_nextcu(index->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0;
          at = next) {
         struct unit unit = {0};
-        if (!dwarf_has_headroom())
+        if (!library_may(LIBDW_READ_ENTRIES))
             return false;
         if (dwarf_offdie(index->dwarf, at + header_size, &unit.die) &&
             !(keep_going() &&

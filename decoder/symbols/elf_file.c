@@ -1,6 +1,7 @@
 #include "decoder/symbols/elf_file.h"
 
 #include "decoder/base/reader.h"
+#include "decoder/guard/library_guard.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@ bool elf_file_open(struct elf_file *opened, const struct file *file) {
     static pthread_once_t initialised = PTHREAD_ONCE_INIT;
     pthread_once(&initialised, initialise_libelf);
     *opened = (struct elf_file){.descriptor = file_descriptor(file)};
-    if (!has_headroom(4 * KIB))
+    if (!library_may(LIBRARY_FIRST_USE_ON_THREAD))
         return false;
     elf_errno(); // has the loader allocate libelf's thread-local variable now, and not once memory is short
     errno = 0;

@@ -1,5 +1,5 @@
 // Symbols from ELF symbol tables.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/symbols/loaders.h"
 #include "decoder/symbols/unpack.h"
 

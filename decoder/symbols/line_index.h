@@ -32,8 +32,6 @@ struct line_index {
 
 // dwarf_open.c
 bool line_index_open(struct line_index *index);
-// libdw does not check the allocations for its hash tables, which grow as entries are read.
-bool dwarf_has_headroom(void);
 // Runs `work`, turning libdw's exit on a shortage of memory into a failure.
 bool with_dwarf(struct line_index *index, bool (*work)(struct line_index *index, struct unit *unit),
                 struct unit *unit);

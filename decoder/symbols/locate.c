@@ -1,5 +1,5 @@
 // Finds a binary's ELF file and its debug file, and accepts only the right ones.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/symbols/elf_file.h"
 #include "decoder/symbols/embedded.h"
 #include "decoder/symbols/search.h"
@@ -121,14 +121,14 @@ static void search_kernel(struct search *search) {
                                          "usr/lib/debug/lib/modules/%s/vmlinux",
                                          "lib/modules/%s/build/vmlinux"};
     const struct binary *binary = search->binary;
-    if (binary->options->vmlinux)
-        search_under(search, "", binary->options->vmlinux);
+    if (binary->options->search.vmlinux)
+        search_under(search, "", binary->options->search.vmlinux);
     search_by_path(search, "vmlinux", "elf");
     const char *release = recording_fact(binary->file->recording, "kernel");
     for (size_t i = 0; release && i < COUNT_OF(places); i++) {
         const char *rest = strstr(places[i], "%s");
         int length = (int)(rest - places[i]);
-        FOR_EACH (root, &binary->options->symfs)
+        FOR_EACH (root, &binary->options->search.symfs)
             search_format(search, *root, "%.*s%s%s", length, places[i], release, rest + 2);
         if (binary->file->build_id.size)
             search_format(search, "", "%.*s%s%s", length, places[i], release, rest + 2);
@@ -197,7 +197,7 @@ static const char *accept_debug_file(struct search *search, struct file *file, c
 static void search_debug_by_id(struct search *search, const struct build_id *id) {
     char text[2 * MAX_BUILD_ID + 1];
     build_id_format(id, text);
-    FOR_EACH (root, &search->binary->options->symfs) {
+    FOR_EACH (root, &search->binary->options->search.symfs) {
         search_format(search, *root, "usr/lib/debug/.build-id/%.2s/%s.debug", text, text + 2);
         search_format(search, *root, ".build-id/%.2s/%s.debug", text, text + 2);
     }
@@ -213,7 +213,7 @@ static void search_debug_by_name(struct search *search, const char *name) {
         if (strcmp(name, path_base_name(binary->image.found_at)) != 0)
             search_under(search, found_in, name);
         search_format(search, found_in, ".debug/%s", name);
-        FOR_EACH (root, &binary->options->symfs) {
+        FOR_EACH (root, &binary->options->search.symfs) {
             search_format(search, *root, "usr/lib/debug/%s/%s", recorded_in, name);
             if (strcmp(name, path_base_name(binary->image.found_at)) != 0)
                 search_under(search, *root, name);

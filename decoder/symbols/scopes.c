@@ -1,4 +1,5 @@
 // The functions of a compilation unit and the copies inlined into them.
+#include "decoder/guard/library_guard.h"
 #include "decoder/symbols/line_index.h"
 
 #include <dwarf.h>
@@ -37,7 +38,7 @@ static struct scope *add_scope(struct scope_walk *walk, Dwarf_Die *die, struct s
         index->pending_ranges.count == ranges_before)
         return caller;
     struct scope *scope = ARENA_NEW(&index->arena, struct scope);
-    if (!scope || !vector_push(&walk->unit->scopes, scope) || !dwarf_has_headroom())
+    if (!scope || !vector_push(&walk->unit->scopes, scope) || !library_may(LIBDW_READ_ENTRIES))
         return NULL;
     scope->mangled_name = mangled_name_of(die);
     if (caller && walk->files && dwarf_hasattr(die, DW_AT_call_file))
@@ -69,7 +70,7 @@ bool unit_load_scopes(struct line_index *index, struct unit *unit) {
     if (dwarf_getsrcfiles(&unit->die, &walk.files, &file_count) != 0)
         walk.files = NULL;
     index->pending_ranges.count = 0;
-    if (dwarf_has_headroom())
+    if (library_may(LIBDW_READ_ENTRIES))
         walk_children(&walk, &unit->die, NULL, 0);
     return !failed() && intervals_build(&unit->scope_ranges, &index->pending_ranges);
 }

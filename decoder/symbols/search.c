@@ -36,9 +36,9 @@ void search_format(struct search *search, const char *root, const char *format, 
 }
 
 void search_symfs(struct search *search, const char *path) {
-    FOR_EACH (root, &search->binary->options->symfs)
+    FOR_EACH (root, &search->binary->options->search.symfs)
         search_under(search, *root, path);
-    FOR_EACH (root, &search->binary->options->symfs)
+    FOR_EACH (root, &search->binary->options->search.symfs)
         search_under(search, *root, path_base_name(path));
 }
 
@@ -61,7 +61,7 @@ static void search_cache_entry(struct search *search, const char *root, const ch
 }
 
 void search_build_id_cache(struct search *search, const struct build_id *id, const char *leaf) {
-    const char *given = search->binary->options->buildid_dir, *home = getenv("HOME");
+    const char *given = search->binary->options->search.buildid_dir, *home = getenv("HOME");
     char *root = !id->size || is_over(search) || !(given || home) ? NULL
                  : given                                          ? text_copy(given)
                                                                   : text_format("%s/.debug", home);

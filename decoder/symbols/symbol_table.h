@@ -1,6 +1,7 @@
 // A binary's symbols, and which of them owns an address.
 #pragma once
 
+#include "decoder/base/arena.h"
 #include "decoder/base/intervals.h"
 
 #include <stdatomic.h>

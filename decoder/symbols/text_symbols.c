@@ -1,5 +1,5 @@
 // Symbols from text: kallsyms, and the map files of JIT compilers.
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/symbols/loaders.h"
 #include "decoder/symbols/search.h"
 
@@ -91,8 +91,8 @@ static const char *read_kallsyms(struct binary *binary, byte_vector *text) {
     const struct build_id *id = &kernel_of(binary)->build_id;
     struct search search = {.binary = binary, .accept = accept_text, .result = text};
     struct extent embedded = recording->embedded_kallsyms;
-    if (binary->options->kallsyms)
-        search_under(&search, "", binary->options->kallsyms);
+    if (binary->options->search.kallsyms)
+        search_under(&search, "", binary->options->search.kallsyms);
     if (!search.found_at && embedded.size)
         return file_read_onto(embedded.file, embedded.offset, embedded.size, text) &&
                        bytes_append(text, "", 1)

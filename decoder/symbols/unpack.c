@@ -1,6 +1,6 @@
 #include "decoder/symbols/unpack.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 
 #include <errno.h>
 #include <lzma.h>

@@ -41,8 +41,14 @@ static void discard(void *task) {
 
 static bool diagnose_stream(const struct source *source, const struct stream *stream, struct notes *notes) {
     struct sweep sweep = {source, stream, 0};
-    struct pipeline *pipeline = pipeline_new((struct job){
-        &sweep, sizeof(struct task), stream->input->options->threads, 8, true, plan, run, discard});
+    struct pipeline *pipeline = pipeline_new((struct job){.pool = stream->input->workers,
+                                                          .context = &sweep,
+                                                          .task_size = sizeof(struct task),
+                                                          .per_thread = 8,
+                                                          .eager = true,
+                                                          .plan = plan,
+                                                          .run = run,
+                                                          .discard = discard});
     for (struct task *task; pipeline && !failed() && (task = pipeline_next(pipeline));) {
         notes_add_all(notes, &task->notes);
         discard(task);

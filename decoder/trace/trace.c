@@ -1,6 +1,6 @@
 #include "decoder/trace/trace.h"
 
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "decoder/etm/flow.h"
 #include "decoder/etm/saved_index.h"
 #include "decoder/sample/sample.h"
@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-// Besides the budget, each thread holds a piece and the batches read ahead for it.
-#define MEMORY_PER_THREAD (24 * MIB)
 enum { INDEX_BYTES_PER_PIECE = 160 };
 
 const struct source *const sources[SOURCE_COUNT] = {&etm_source, &spe_source, &sample_source};
@@ -32,8 +30,9 @@ static void input_free(struct input *input) {
 void trace_release(struct trace *trace) {
     if (!trace || --trace->references > 0)
         return;
+    worker_pool_free(trace->workers);
+    call_stacks_free(trace->stacks);
     binaries_free(&trace->binaries);
-    map_free(&trace->binary_by_name);
     FOR_EACH (input, &trace->inputs)
         input_free(*input);
     vector_free(&trace->inputs);
@@ -52,6 +51,8 @@ static bool add_input(struct trace *trace, const char *path) {
     *input = (struct input){.recording = recording_open(path, &trace->options),
                             .options = &trace->options,
                             .recycler = &trace->recycler,
+                            .workers = trace->workers,
+                            .stacks = trace->stacks,
                             .number = trace->inputs.count - 1};
     if (!input->recording || !processes_build(&input->processes, input->recording) ||
         !binaries_attach(&trace->binaries, input->recording))
@@ -108,7 +109,6 @@ static size_t side_band_size(const struct trace *trace) {
 
 static void share_out_memory(struct trace *trace) {
     struct options *options = &trace->options;
-    options->threads = (unsigned)MIN(options->threads, MAX(options->memory / MEMORY_PER_THREAD, 1));
     trace->recycler.limit = MIN(options->memory / 8, options->threads * 8 * MIB);
     trace->budget.limit = options->memory / 8 * 5 - MIN(options->threads * 8 * MIB, options->memory / 3);
     trace->binaries.options = options;
@@ -138,23 +138,32 @@ void trace_number_from(struct trace *trace, uint64_t first_slot) {
     }
 }
 
+static bool use_saved_index(struct trace *trace) {
+    const char *path = trace->options.input.index;
+    return !path || saved_index_use(path, trace->inputs.items, trace->inputs.count);
+}
+
+static bool fill_trace(struct trace *trace, const char *path, const char *const *assignments, size_t count) {
+    trace->path = text_copy(path);
+    if (!trace->path || !options_read(&trace->options, assignments, count))
+        return false;
+    share_out_memory(trace);
+    trace->workers = worker_pool_new(trace->options.threads);
+    trace->stacks = call_stacks_new(trace->options.memory / 2);
+    if (!trace->workers || !trace->stacks || !add_inputs(trace) || !use_saved_index(trace))
+        return false;
+    trace->budget.limit -= MIN(side_band_size(trace), trace->budget.limit / 4 * 3);
+    trace_number_from(trace, 0);
+    return true;
+}
+
 struct trace *trace_open(const char *path, const char *const *assignments, size_t count) {
     struct trace *trace = NEW(struct trace);
     if (!trace)
         return NULL;
     trace->references = 1;
-    options_init(&trace->options);
-    bool ok = (trace->path = text_copy(path)) != NULL;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = options_set(&trace->options, assignments[i]);
-    share_out_memory(trace);
-    if (ok && add_inputs(trace) &&
-        (!trace->options.index ||
-         saved_index_use(trace->options.index, trace->inputs.items, trace->inputs.count))) {
-        trace->budget.limit -= MIN(side_band_size(trace), trace->budget.limit / 4 * 3);
-        trace_number_from(trace, 0);
+    if (fill_trace(trace, path, assignments, count))
         return trace;
-    }
     trace_release(trace);
     return NULL;
 }
@@ -230,41 +239,6 @@ const struct mapping *trace_mapping(const struct trace *trace, int64_t id) {
                : NULL;
 }
 
-// 2 for its path or build id, 1 for its base name.
-static int fit_of(const struct binary *binary, const char *name) {
-    const struct mapped_file *file = binary->file;
-    if (file->kind == FILE_NONE || file->kind == FILE_JIT || !file->executable)
-        return 0;
-    if (strcmp(file->path, name) == 0 || (file->build_id_text && strcmp(file->build_id_text, name) == 0))
-        return 2;
-    return strcmp(path_base_name(file->path), name) == 0;
-}
-
-static bool are_different_builds(const struct mapped_file *a, const struct mapped_file *b) {
-    if (a->build_id.size && b->build_id.size)
-        return memcmp(a->build_id.bytes, b->build_id.bytes, MAX_BUILD_ID) != 0;
-    return strcmp(a->path, b->path) != 0 || (a->kind == FILE_USER && a->anchor_address != b->anchor_address);
-}
-
 struct binary *trace_binary(struct trace *trace, const char *name) {
-    struct binary *found = map_get(&trace->binary_by_name, hash_text(name));
-    if (found && fit_of(found, name))
-        return found;
-    int best = 0;
-    bool is_ambiguous = false;
-    found = NULL;
-    FOR_EACH (binary, &trace->binaries.list) {
-        int fit = fit_of(*binary, name);
-        if (fit > best) {
-            best = fit;
-            found = *binary;
-            is_ambiguous = false;
-        } else if (fit && fit == best) {
-            is_ambiguous |= are_different_builds(found->file, (*binary)->file);
-        }
-    }
-    if (is_ambiguous)
-        fail("%s names several binaries in %s; use the full path or the build id from the binary table", name,
-             trace->path);
-    return found && !is_ambiguous && map_put(&trace->binary_by_name, hash_text(name), found) ? found : NULL;
+    return binaries_find(&trace->binaries, name, trace->path);
 }

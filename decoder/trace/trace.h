@@ -11,7 +11,8 @@ struct trace {
     struct options options;
     VECTOR(struct input *) inputs;
     struct binaries binaries;
-    struct map binary_by_name; // what trace_binary has found, by the name's hash
+    struct worker_pool *workers;
+    struct call_stacks *stacks;
     struct recycler recycler;
     struct budget budget;
     uint64_t first_slot, slot_count;

@@ -1,7 +1,7 @@
 // Keeps names from a recording or a query as text in each kind of output.
 #pragma once
 
-#include "decoder/base/memory.h"
+#include "decoder/base/text.h"
 
 enum escape { ESCAPE_LINE, ESCAPE_JSON, ESCAPE_XML };
 

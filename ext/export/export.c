@@ -3,7 +3,7 @@
 
 #include "decoder/base/replace.h"
 #include "decoder/symbols/elf_file.h"
-#include "ext/registry.h"
+#include "ext/sqlite/registry.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decoder/symbols/place.h"
-#include "ext/engine/table.h"
-#include "ext/reports/inner.h"
+#include "ext/query/table.h"
+#include "ext/sqlite/inner.h"
 
 struct exporter {
     struct session *session;

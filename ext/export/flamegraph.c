@@ -1,8 +1,8 @@
 // armtrace_flamegraph: an aggregate that draws stacks as one self-contained SVG.
 #include "ext/export/escape.h"
 #include "ext/export/stacks.h"
-#include "ext/functions/real_argument.h"
-#include "ext/registry.h"
+#include "ext/sqlite/real_argument.h"
+#include "ext/sqlite/registry.h"
 
 enum { ROW_HEIGHT = 20, HEADER_HEIGHT = 32 };
 

@@ -1,7 +1,7 @@
 #include "ext/export/profile.h"
 
+#include "decoder/resolve/look_up.h"
 #include "ext/export/runs.h"
-#include "ext/tables/look_up.h"
 
 #include <elf.h>
 

@@ -1,6 +1,6 @@
 #include "ext/export/runs.h"
 
-#include "ext/engine/counted.h"
+#include "ext/query/counted.h"
 #include "ext/tables/etm_common.h"
 
 enum {
@@ -88,8 +88,8 @@ bool export_each_run(struct exporter *exporter,
                               .trace = exporter->trace,
                               .parameters = {NO_VALUE, exporter->since_ns, exporter->until_ns},
                               .filter.table = &etm_edge_table};
-    struct feed *feed = counted_feed(&request, &runs);
-    for (struct part part; feed && !failed() && feed_next(feed, &part);)
+    struct row_source *source = counted_source(&request, &runs);
+    for (struct part part; source && !failed() && row_source_next(source, &part);)
         for (size_t i = part.first; i < part.end && !failed(); i++) {
             const uint64_t *tuple = batch_tuple(part.batch, part_row(&part, i));
             struct run run = {location_of(tuple, KEY_START),
@@ -101,6 +101,6 @@ bool export_each_run(struct exporter *exporter,
             if (is_wanted(tuple, exporter->pid) && !visit(exporter, &run, state))
                 break;
         }
-    feed_free(feed);
+    row_source_free(source);
     return !failed();
 }

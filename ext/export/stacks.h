@@ -1,6 +1,7 @@
 // Weights added up by stack: frames, root first, joined by semicolons.
 #pragma once
 
+#include "decoder/base/arena.h"
 #include "decoder/base/map.h"
 
 struct stack {

@@ -1,5 +1,5 @@
+#include "decoder/resolve/look_up.h"
 #include "ext/tables/common.h"
-#include "ext/tables/look_up.h"
 
 enum { PID, ADDRESS, TIME };
 
@@ -40,8 +40,8 @@ static bool fill(struct list_batch *list) {
     return list->step == 0 && list_add(list, found);
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table armtrace_symbolize_table = {

@@ -66,8 +66,8 @@ static bool fill(struct list_batch *list) {
     return next_binary(list) != NULL;
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table binary_table = {

@@ -1,19 +1,9 @@
-// The columns that many tables share, and the list of tables.
+// The columns that many tables share.
 #pragma once
 
 #include "decoder/symbols/lines.h"
-#include "ext/engine/feed.h"
-
-// clang-format off
-#define TABLES(X) \
-    X(spe_record) X(spe_hotspot) X(spe_packet) X(etm_branch) X(etm_range) X(etm_instruction) X(etm_call) \
-    X(etm_edge) X(etm_block) X(etm_packet) X(trace_block) X(sample) X(sample_frame) X(sample_branch) \
-    X(sample_register) X(sample_counter) X(mapping) X(symbol) X(binary) X(line) X(inline_frame) \
-    X(armtrace_symbolize) X(thread) X(cpu) X(context_switch) X(trace_info) X(diagnostic)
-// clang-format on
-
-#define DECLARE_TABLE(name) extern const struct table name##_table;
-TABLES(DECLARE_TABLE)
+#include "ext/query/row_source.h"
+#include "ext/tables/all_tables.h"
 
 // In a table that takes one recording a step, the current rows' recording.
 #define INPUT                                                                                                \

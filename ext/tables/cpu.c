@@ -53,7 +53,7 @@ static bool fill(struct list_batch *list) {
     const struct recording *recording = input->recording;
     FOR_EACH (cpu, &recording->cpus) {
         struct cpu_row row = {(int32_t)(cpu - recording->cpus.items), cpu->midr, cpu, NULL};
-        if (!row.midr && (row.number == 0 || input->options->midr))
+        if (!row.midr && (row.number == 0 || input->options->input.midr))
             row.midr = recording->first_midr;
         FOR_EACH (unit, &recording->units)
             row.unit = !row.unit && unit->cpu == row.number ? unit : row.unit;
@@ -63,8 +63,8 @@ static bool fill(struct list_batch *list) {
     return true;
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table cpu_table = {

@@ -1,4 +1,4 @@
-#include "ext/engine/counted.h"
+#include "ext/query/counted.h"
 #include "ext/tables/etm_common.h"
 
 enum { KEY_START = KEY_PROCESS + 1, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS, KEY_COUNT };
@@ -21,10 +21,10 @@ static void read_taken(struct batch *batch, const uint32_t *rows, size_t count, 
         cells[i] = flag(FLOW->steps[rows[i]].link_and_flags & RANGE_TAKEN);
 }
 
-static struct feed *open(const struct request *request) {
+static struct row_source *open(const struct request *request) {
     static const struct counted_sum taken = {"taken_count", read_taken};
     static const struct counted blocks = {&etm_range_table, KEY_COUNT, set_keys, &taken, 1};
-    return counted_feed(request, &blocks);
+    return counted_source(request, &blocks);
 }
 
 #define ROW const uint64_t *row = batch_tuple(batch, index)

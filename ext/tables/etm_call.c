@@ -1,22 +1,22 @@
 #include "decoder/etm/calls.h"
-#include "ext/engine/scan.h"
+#include "ext/query/scan.h"
 #include "ext/tables/etm_common.h"
 
 enum { CALLS_AT_A_TIME = 1024, BRANCHES_AT_A_TIME = 4096 };
 
-struct call_feed {
-    struct feed feed;
+struct call_source {
+    struct row_source base;
     struct batch batch;
     call_vector calls;
     struct request branch_request;
-    struct feed *branches; // NULL once they have ended
+    struct row_source *branches; // NULL once they have ended
     struct part pending;
     struct call_tracker *tracker;
 };
 
 #define ROW                                                                                                  \
     const struct call *row =                                                                                 \
-        &((struct call_feed *)((char *)batch - offsetof(struct call_feed, batch)))->calls.items[index]
+        &((struct call_source *)((char *)batch - offsetof(struct call_source, batch)))->calls.items[index]
 // clang-format off
 #define COLUMNS(X) \
     X(id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(row->id), \
@@ -43,52 +43,52 @@ struct call_feed {
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
 
-static bool take_branches(struct call_feed *feed) {
-    struct part *part = &feed->pending;
-    if (part->first == part->end && !feed_next(feed->branches, part)) {
-        feed_free(feed->branches);
-        feed->branches = NULL;
+static bool take_branches(struct call_source *source) {
+    struct part *part = &source->pending;
+    if (part->first == part->end && !row_source_next(source->branches, part)) {
+        row_source_free(source->branches);
+        source->branches = NULL;
         return !failed();
     }
     size_t first = part->first;
     part->first = MIN(part->end, first + BRANCHES_AT_A_TIME);
-    return call_tracker_add(feed->tracker, (struct flow *)part->batch, first, part->first, &feed->calls);
+    return call_tracker_add(source->tracker, (struct flow *)part->batch, first, part->first, &source->calls);
 }
 
-static bool next(struct feed *base, struct part *part) {
-    struct call_feed *feed = (struct call_feed *)base;
-    feed->calls.count = 0;
-    while (feed->calls.count < CALLS_AT_A_TIME &&
-           (feed->branches ? take_branches(feed) : call_tracker_drain(feed->tracker, &feed->calls)))
+static bool next(struct row_source *base, struct part *part) {
+    struct call_source *source = (struct call_source *)base;
+    source->calls.count = 0;
+    while (source->calls.count < CALLS_AT_A_TIME &&
+           (source->branches ? take_branches(source) : call_tracker_drain(source->tracker, &source->calls)))
         continue;
-    *part = (struct part){.batch = &feed->batch, .end = feed->calls.count};
-    return feed->calls.count && !failed();
+    *part = (struct part){.batch = &source->batch, .end = source->calls.count};
+    return source->calls.count && !failed();
 }
 
-static void release(struct feed *base) {
-    struct call_feed *feed = (struct call_feed *)base;
-    feed_free(feed->branches);
-    call_tracker_free(feed->tracker);
-    vector_free(&feed->calls);
-    vector_free(&feed->batch.scratch);
+static void release(struct row_source *base) {
+    struct call_source *source = (struct call_source *)base;
+    row_source_free(source->branches);
+    call_tracker_free(source->tracker);
+    vector_free(&source->calls);
+    vector_free(&source->batch.scratch);
 }
 
-static struct feed *open(const struct request *request) {
-    struct call_feed *feed = feed_new(sizeof *feed, &request->filter, next, release);
-    if (!feed)
+static struct row_source *open(const struct request *request) {
+    struct call_source *source = row_source_new(sizeof *source, &request->filter, next, release);
+    if (!source)
         return NULL;
     // `stack` is the only column that is made when it is read.
-    feed->tracker =
+    source->tracker =
         call_tracker_new(request_uses(request, (size_t)table_column_with(request->table, TRANSIENT)));
-    feed->branch_request = (struct request){.table = &etm_branch_table,
-                                            .trace = request->trace,
-                                            .filter.table = &etm_branch_table,
-                                            .wants = WANT_TIME,
-                                            .order = ORDER_BY_TIME};
-    feed->branches = feed->tracker ? scan_feed(&feed->branch_request) : NULL;
-    if (feed->branches)
-        return &feed->feed;
-    feed_free(&feed->feed);
+    source->branch_request = (struct request){.table = &etm_branch_table,
+                                              .trace = request->trace,
+                                              .filter.table = &etm_branch_table,
+                                              .wants = WANT_TIME,
+                                              .order = ORDER_BY_TIME};
+    source->branches = source->tracker ? scan_source(&source->branch_request) : NULL;
+    if (source->branches)
+        return &source->base;
+    row_source_free(&source->base);
     return NULL;
 }
 

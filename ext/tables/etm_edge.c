@@ -1,4 +1,4 @@
-#include "ext/engine/counted.h"
+#include "ext/query/counted.h"
 #include "ext/tables/etm_common.h"
 
 enum { KEY_FROM = KEY_PROCESS + 1, KEY_TO = KEY_FROM + 2, KEY_COUNT = KEY_TO + 2 };
@@ -15,9 +15,9 @@ static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, ui
     }
 }
 
-static struct feed *open(const struct request *request) {
+static struct row_source *open(const struct request *request) {
     static const struct counted edges = {&etm_branch_table, KEY_COUNT, set_keys, NULL, 0};
-    return counted_feed(request, &edges);
+    return counted_source(request, &edges);
 }
 
 #define ROW const uint64_t *row = batch_tuple(batch, index)

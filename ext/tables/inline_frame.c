@@ -58,8 +58,8 @@ static bool fill(struct list_batch *list) {
            add_frames(list, (struct location){binary->named_by, (uint64_t)parameters[ADDRESS].value});
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table inline_frame_table = {

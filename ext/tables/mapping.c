@@ -53,8 +53,8 @@ static bool fill(struct list_batch *list) {
     return true;
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table mapping_table = {

@@ -1,4 +1,4 @@
-#include "ext/engine/counted.h"
+#include "ext/query/counted.h"
 #include "ext/tables/spe_common.h"
 
 enum { KEY_PLACE = KEY_PROCESS + 1, KEY_COUNT = KEY_PLACE + 2 };
@@ -46,14 +46,14 @@ static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, ui
     const struct input *input = batch->stream->input;
     for (size_t i = 0; i < count; i++, tuple += width) {
         const struct spe_record *record = &SPE->records.items[rows[i]];
-        set_process_key(tuple, input, &spe_stint(SPE, record)->who, (uint8_t)spe_operation(record));
+        set_process_key(tuple, input, &spe_thread_span(SPE, record)->who, (uint8_t)spe_operation(record));
         set_place_keys(tuple, KEY_PLACE, spe_place(SPE, record, ADDRESS_PC));
     }
 }
 
-static struct feed *open(const struct request *request) {
+static struct row_source *open(const struct request *request) {
     static const struct counted hotspots = {&spe_record_table, KEY_COUNT, set_keys, sums, COUNT_OF(sums)};
-    return counted_feed(request, &hotspots);
+    return counted_source(request, &hotspots);
 }
 
 #define ROW const uint64_t *row = batch_tuple(batch, index)

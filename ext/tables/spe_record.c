@@ -39,7 +39,7 @@ static struct cell security_of(const struct spe_record *record, enum spe_address
 }
 
 static const struct who *who_of(struct spe_batch *batch, const struct spe_record *record) {
-    struct who *who = &spe_stint(batch, record)->who;
+    struct who *who = &spe_thread_span(batch, record)->who;
     who->el = has_address(record, ADDRESS_PC) ? (int32_t)bits_of(record->addresses[ADDRESS_PC], 62, 61)
                                               : UNKNOWN_ID;
     return who;
@@ -52,10 +52,10 @@ static struct cell time_of(const struct spe_record *record) {
 static struct cell data_symbol_of(struct spe_batch *batch, const struct spe_record *record) {
     if (!has_address(record, ADDRESS_DATA))
         return NO_VALUE;
-    const struct spe_stint *stint = spe_stint(batch, record);
-    return text(location_symbol_name(data_location(&batch->batch.stream->input->processes, stint->who.space,
-                                                   spe_virtual_address(record->addresses[ADDRESS_DATA]),
-                                                   stint->window.until)));
+    const struct spe_thread_span *thread_span = spe_thread_span(batch, record);
+    return text(location_symbol_name(
+        data_location(&batch->batch.stream->input->processes, thread_span->who.space,
+                      spe_virtual_address(record->addresses[ADDRESS_DATA]), thread_span->window.until)));
 }
 
 static struct cell period_of(const struct batch *batch) {

@@ -23,8 +23,8 @@ static bool fill(struct list_batch *list) {
     return input != NULL;
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table thread_table = {

@@ -1,4 +1,4 @@
-#include "decoder/base/watch.h"
+#include "decoder/base/cancellation.h"
 #include "ext/tables/common.h"
 
 enum { STREAM_COLUMN_INDEX = 1, CPU_COLUMN_INDEX = 2 };
@@ -85,8 +85,8 @@ static bool fill(struct list_batch *list) {
     return false;
 }
 
-static struct feed *open(const struct request *request) {
-    return list_feed(request, fill);
+static struct row_source *open(const struct request *request) {
+    return list_source(request, fill);
 }
 
 const struct table trace_block_table = {

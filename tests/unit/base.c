@@ -74,11 +74,17 @@ static bool square(void *context, void *task, unsigned worker) {
 
 START_TEST(a_pipeline_keeps_order_and_passes_on_a_failure) {
     size_t planned = 0, count = 0;
-    struct pipeline *pipeline =
-        pipeline_new((struct job){&planned, sizeof(size_t), 4, 2, false, plan_number, square, NULL});
+    struct worker_pool *pool = worker_pool_new(4);
+    struct pipeline *pipeline = pipeline_new((struct job){.pool = pool,
+                                                          .context = &planned,
+                                                          .task_size = sizeof(size_t),
+                                                          .per_thread = 2,
+                                                          .plan = plan_number,
+                                                          .run = square});
     for (size_t *result; (result = pipeline_next(pipeline)); count++)
         ck_assert_uint_eq(*result, count * count);
     pipeline_free(pipeline);
+    worker_pool_free(pool);
     struct error error;
     error_take(&error);
     ck_assert_str_eq(error.message, "task 700");

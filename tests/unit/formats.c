@@ -1,5 +1,5 @@
+#include "decoder/coresight/frames.h"
 #include "decoder/etm/a32.h"
-#include "decoder/etm/frames.h"
 #include "tests/unit/suites.h"
 
 // As GNU as encodes them and objdump prints them.

@@ -1,4 +1,4 @@
-#include "decoder/base/tuples.h"
+#include "ext/query/tuples.h"
 #include "decoder/base/map.h"
 #include "tests/unit/suites.h"
 
@@ -10,7 +10,7 @@ static const char *const texts[] = {NULL, "a", second, same_as_second};
 
 static uint64_t counts[TEXTS][NUMBERS], sums[TEXTS][NUMBERS];
 
-static void add_tuples(struct tally *tally) {
+static void add_tuples(struct aggregator *aggregator) {
     memset(counts, 0, sizeof counts);
     memset(sums, 0, sizeof sums);
     for (uint64_t i = 0; i < TUPLES; i++) {
@@ -18,21 +18,23 @@ static void add_tuples(struct tally *tally) {
         uint64_t tuple[WIDTH] = {text == 0, (uintptr_t)texts[text], number - NUMBERS / 2, 1, 1, i};
         counts[MIN(text, TEXTS - 1)][number]++;
         sums[MIN(text, TEXTS - 1)][number] += i;
-        if (!tally_add(tally, i % 2, tuple, 1))
+        if (!aggregator_add(aggregator, i % 2, tuple, 1))
             ck_abort();
     }
 }
 
 // With no budget there are hundreds of runs, all in files.
-START_TEST(a_tally_counts_and_sorts_whatever_its_budget) {
+START_TEST(an_aggregator_counts_and_sorts_whatever_its_budget) {
     struct budget budget = {.limit = _i ? 64 * MIB : 0};
-    struct tally *tally = tally_new(
-        (struct tuple_layout){.keys = 2, .sums = 1, .text_keys = 1, .descending_keys = 2}, 2, &budget);
-    add_tuples(tally);
+    struct worker_pool *pool = worker_pool_new(2);
+    struct aggregator *aggregator = aggregator_new(
+        (struct tuple_layout){.keys = 2, .sums = 1, .text_keys = 1, .descending_keys = 2}, pool, &budget);
+    add_tuples(aggregator);
     struct tuple_store store;
     word_vector buffer = {0};
-    ck_assert(tally_finish(tally, &store));
-    tally_free(tally);
+    ck_assert(aggregator_finish(aggregator, &store));
+    aggregator_free(aggregator);
+    worker_pool_free(pool);
     ck_assert_int_eq(store.file == NULL, _i);
     const uint64_t *tuple = tuple_store_read(&store, 0, store.count, &buffer),
                    *end = tuple + store.count * WIDTH;
@@ -77,18 +79,21 @@ static struct row random_row(uint64_t round, uint64_t number) {
     return row;
 }
 
-START_TEST(a_tally_agrees_with_qsort) {
+START_TEST(an_aggregator_agrees_with_qsort) {
     static struct row rows[SORTED];
     struct budget budget = {.limit = _i % 2 ? 64 * MIB : 100 * KIB};
-    struct tally *tally = tally_new((struct tuple_layout){.keys = KEYS, .descending_keys = 2}, 3, &budget);
+    struct worker_pool *pool = worker_pool_new(3);
+    struct aggregator *aggregator =
+        aggregator_new((struct tuple_layout){.keys = KEYS, .descending_keys = 2}, pool, &budget);
     bool ok = true;
     for (unsigned i = 0; i < SORTED; i++) {
         rows[i] = random_row((uint64_t)_i, i);
-        ok &= tally_add(tally, i % 3, &rows[i].nulls, 1);
+        ok &= aggregator_add(aggregator, i % 3, &rows[i].nulls, 1);
     }
     struct tuple_store store;
-    ck_assert(tally_finish(tally, &store) && ok);
-    tally_free(tally);
+    ck_assert(aggregator_finish(aggregator, &store) && ok);
+    aggregator_free(aggregator);
+    worker_pool_free(pool);
     qsort(rows, SORTED, sizeof *rows, compare_rows);
     size_t distinct = 0;
     for (size_t first = 0, end = 1; first < SORTED; first = end++) {
@@ -104,7 +109,7 @@ START_TEST(a_tally_agrees_with_qsort) {
 
 TCase *tuple_tests(void) {
     TCase *tests = tcase_create("tuples");
-    tcase_add_loop_test(tests, a_tally_counts_and_sorts_whatever_its_budget, 0, 2);
-    tcase_add_loop_test(tests, a_tally_agrees_with_qsort, 0, 16);
+    tcase_add_loop_test(tests, an_aggregator_counts_and_sorts_whatever_its_budget, 0, 2);
+    tcase_add_loop_test(tests, an_aggregator_agrees_with_qsort, 0, 16);
     return tests;
 }
