@@ -7,7 +7,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # Debian's names. `make deps` installs all but CI's; the included files add to them.
 BUILD_PACKAGES := gcc g++ make pkgconf sqlite3 protobuf-c-compiler
 LIBRARY_PACKAGES := libsqlite3-dev libopencsd-dev libelf-dev libdw-dev libzstd-dev liblzma-dev zlib1g-dev \
-	libinih-dev libprotobuf-c-dev libminizip-dev libiberty-dev
+	libinih-dev libprotobuf-c-dev libminizip-dev libiberty-dev libunistring-dev
 TEST_PACKAGES :=
 CI_PACKAGES := clang clang-format clang-tidy flake8 mypy
 
@@ -20,7 +20,7 @@ INCLUDES = -I. -I$(BUILD)/generated -D_GNU_SOURCE -DARMTRACE_VERSION='"$(VERSION
 # initial-exec: otherwise the loader allocates each thread's variables on first use, and aborts if it cannot.
 COMPILE = $(INCLUDES) $(CPPFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec -pthread -MMD -MP
 LINKED = -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) \
-	-liberty -lstdc++ -ldl -pthread
+	-liberty -lunistring -lstdc++ -ldl -pthread
 
 # Starts a recipe: one line for each file made, nothing with -s, and the whole command with V=1.
 SILENT = $(findstring s,$(firstword -$(MAKEFLAGS)))

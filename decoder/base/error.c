@@ -1,5 +1,7 @@
 #include "decoder/base/error.h"
 
+#include "decoder/base/printable.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,17 +36,4 @@ void error_take(struct error *taken) {
     if (pending != &out_of_memory)
         free(pending);
     pending = NULL;
-}
-
-void make_printable(char *text) {
-    int continuations = 0;
-    for (unsigned char *byte = (unsigned char *)text; *byte; byte++) {
-        bool in_character = continuations > 0 && (*byte & 0xc0) == 0x80;
-        bool encoded_c1 = byte[0] == 0xc2 && (byte[1] & 0xe0) == 0x80;
-        bool bare_c1 = !in_character && (*byte & 0xe0) == 0x80;
-        if (*byte < 0x20 || *byte == 0x7f || encoded_c1 || bare_c1)
-            *byte = '?';
-        continuations =
-            in_character ? continuations - 1 : (*byte >= 0xc2) + (*byte >= 0xe0) + (*byte >= 0xf0);
-    }
 }

@@ -28,6 +28,3 @@ bool failed(void);
 
 // Moves the thread's failure into `taken`, or drops it when that is NULL.
 void error_take(struct error *taken);
-
-// Replaces what a terminal would obey, since messages quote names from recordings.
-void make_printable(char *text);

@@ -1,5 +1,7 @@
 #include "decoder/diagnostic/notes.h"
 
+#include "decoder/base/printable.h"
+
 #include <stdio.h>
 
 #define NOTE_TEXT(kind, severity, unit, message, advice) {#kind, #severity, unit, message, advice},

@@ -1,5 +1,6 @@
 #include "decoder/symbols/binary.h"
 
+#include "decoder/base/printable.h"
 #include "decoder/symbols/code.h"
 #include "decoder/symbols/elf_file.h"
 #include "decoder/symbols/lines.h"

@@ -1,4 +1,5 @@
 // SQL functions that open, close or read a trace.
+#include "decoder/base/printable.h"
 #include "decoder/resolve/look_up.h"
 #include "decoder/symbols/disassemble.h"
 #include "ext/sqlite/registry.h"

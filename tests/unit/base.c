@@ -2,6 +2,7 @@
 #include "decoder/base/intervals.h"
 #include "decoder/base/map.h"
 #include "decoder/base/pipeline.h"
+#include "decoder/base/printable.h"
 #include "decoder/base/reader.h"
 #include "tests/unit/suites.h"
 
