@@ -13,6 +13,8 @@ bool recording_note(struct recording *recording, enum note_kind kind, uint64_t o
 bool recording_note_missing(struct recording *recording, const char *name, const char *why_not);
 // NULL, without failure, for a number out of range.
 struct cpu *recording_add_cpu(struct recording *recording, int64_t number);
+// `pmu` is 0 where the container has no events.
+void recording_add_trace(struct recording *recording, enum trace_kind kind, uint32_t pmu);
 bool recording_add_change(struct recording *recording, struct change change);
 
 bool perf_read(struct recording *recording, struct file *file, const char *directory);

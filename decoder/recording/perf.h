@@ -72,6 +72,8 @@ bool perf_take_record(struct perf_reader *perf, struct record record, struct ext
 
 // perf_records.c: everything but samples and records that carry other records.
 bool perf_read_record(struct perf_reader *perf, struct record record);
+// A printable copy of the text in `field`.
+const char *perf_keep_name(struct perf_reader *perf, struct reader field);
 bool perf_note_damage(struct perf_reader *perf, uint64_t size);
 
 // perf_mappings.c

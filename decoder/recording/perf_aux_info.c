@@ -42,8 +42,7 @@ static bool read_coresight(struct perf_reader *perf, struct reader body) {
         recording->unsupported_trace = "CoreSight with metadata newer than version 2";
         return true;
     }
-    recording->aux_kind = AUX_ETM;
-    recording->aux_pmu = (uint32_t)(pmu_and_count >> 32);
+    recording_add_trace(recording, TRACE_ETM, (uint32_t)(pmu_and_count >> 32));
     for (uint32_t count = (uint32_t)pmu_and_count; count > 0; count--) {
         uint64_t magic = read_u64(&body), cpu = read_u64(&body);
         uint64_t words = version > 0 ? read_u64(&body) : magic == MAGIC_ETM3 ? 4 : 7;
@@ -65,14 +64,13 @@ static bool read_coresight(struct perf_reader *perf, struct reader body) {
 
 static bool read_spe(struct perf_reader *perf, struct reader body) {
     struct recording *recording = perf->recording;
-    recording->aux_kind = AUX_SPE;
     if (body.left <= SPE_VERSION_1_SIZE) {
-        recording->aux_pmu = read_register(&body);
+        recording_add_trace(recording, TRACE_SPE, read_register(&body));
         return true;
     }
     read_u64(&body); // version
     uint64_t header_words = read_u64(&body);
-    recording->aux_pmu = read_register(&body);
+    recording_add_trace(recording, TRACE_SPE, read_register(&body));
     uint64_t count = read_u64(&body);
     read_array(&body, header_words - 4, 8);
     for (; count > 0 && read_u64(&body) == MAGIC_SPE; count--) {
@@ -96,9 +94,13 @@ bool perf_read_aux_info(struct perf_reader *perf, struct reader body) {
     if (recording->aux_kind != AUX_NONE)
         return true;
     recording->aux_kind = AUX_UNSUPPORTED;
-    recording->unsupported_trace =
-        kind < COUNT_OF(others) && others[kind] ? others[kind] : "an unknown kind of trace";
-    return kind == KIND_CORESIGHT ? read_coresight(perf, body) : kind != KIND_SPE || read_spe(perf, body);
+    if (kind == KIND_CORESIGHT)
+        return read_coresight(perf, body);
+    if (kind == KIND_SPE)
+        return read_spe(perf, body);
+    bool is_named = kind < COUNT_OF(others) && others[kind];
+    recording->unsupported_trace = is_named ? others[kind] : "an unknown kind of trace";
+    return true;
 }
 
 // Where the kernel announces trace IDs, the metadata's are only placeholders.

@@ -24,6 +24,7 @@ struct event *perf_add_event(struct perf_reader *perf, struct reader attribute) 
                             .config4 = load_u64(bytes + 136),
                             .branch_sample_type = load_u64(bytes + 72),
                             .user_registers = load_u64(bytes + 80),
+                            .sample_stack_user = load_u32(bytes + 88),
                             .clock_id = (int32_t)load_u32(bytes + 92),
                             .interrupt_registers = load_u64(bytes + 96)};
     perf->recording->timed |= (event->sample_type & SAMPLE_TIME) != 0;
@@ -109,9 +110,9 @@ static const char *default_name(struct recording *recording, const struct event 
         return hardware[event->config];
     if (event->type == TYPE_SOFTWARE && event->config < COUNT_OF(software))
         return software[event->config];
-    if (recording->aux_kind != AUX_NONE && recording->aux_kind != AUX_UNSUPPORTED &&
-        event->type == recording->aux_pmu)
-        return recording->aux_kind == AUX_ETM ? "cs_etm" : "arm_spe";
+    for (enum trace_kind kind = 0; kind < TRACE_KIND_COUNT; kind++)
+        if (recording_has_trace(recording, kind) && event->type == recording->traces[kind].pmu)
+            return kind == TRACE_ETM ? "cs_etm" : "arm_spe";
     return arena_format(&recording->arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type, event->config);
 }
 

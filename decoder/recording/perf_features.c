@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 enum feature {
+    FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_IDS = 2,
     FEATURE_HOST = 3,
     FEATURE_OS_RELEASE = 4,
@@ -33,7 +34,7 @@ static struct reader read_string(struct reader *content) {
 }
 
 static const char *keep_string(struct perf_reader *perf, struct reader *content) {
-    return copy_text_field(read_string(content), &perf->recording->arena);
+    return perf_keep_name(perf, read_string(content));
 }
 
 static bool read_build_ids(struct perf_reader *perf, struct reader *content) {
@@ -251,6 +252,10 @@ bool perf_read_feature_section(struct perf_reader *perf, unsigned number, struct
         return index_embedded_symbols(perf, number, section);
     if (number == FEATURE_INITIAL_MAPPINGS)
         return perf_walk(perf, section);
+    if (number == FEATURE_TRACING_DATA)
+        perf->recording->tracing_data = section;
+    if (number == FEATURE_BRANCH_LIST)
+        perf->recording->branch_list = section;
     if (number == FEATURE_BRANCH_LIST)
         return recording_note(perf->recording, NOTE_unsupported_trace, section.offset, section.size,
                               "the branch list of simpleperf --decode-etm");

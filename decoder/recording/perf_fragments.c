@@ -94,6 +94,7 @@ static bool add_fragment(struct cutter *cutter, struct fragment fragment, const 
     struct recording *recording = cutter->perf->recording;
     fragment.bytes = (struct extent){payload->bytes.file,
                                      payload->bytes.offset + (start - payload->ring_offset), end - start};
+    fragment.kind = recording_has_trace(recording, TRACE_ETM) ? TRACE_ETM : TRACE_SPE;
     fragment.order = (uint32_t)recording->fragments.count;
     if (payload->cpu >= 0)
         fragment.cpu = payload->cpu;

@@ -1,6 +1,8 @@
 // Turns each side-band and metadata record into its entry in the recording.
 #include "decoder/recording/perf.h"
 
+#include "decoder/base/printable.h"
+
 #include <stdio.h>
 
 enum { MISC_EXEC = 0x2000, MISC_EXISTING_TASK = 0x2000, MISC_SWITCH_OUT = 0x2000, MISC_PREEMPTED = 0x4000 };
@@ -10,12 +12,16 @@ bool perf_note_damage(struct perf_reader *perf, uint64_t size) {
     return recording_note(perf->recording, NOTE_damaged_record, perf->offset, size, NULL);
 }
 
+const char *perf_keep_name(struct perf_reader *perf, struct reader field) {
+    return arena_printable(&perf->recording->arena, (const char *)field.at, field.left);
+}
+
 static bool read_comm(struct perf_reader *perf, struct record record, struct origin origin) {
     struct change change = {.moment = origin.moment,
                             .kind = record.misc & MISC_EXEC ? CHANGE_EXEC : CHANGE_NAME};
     change.pid = read_i32(&record.body);
     change.tid = read_i32(&record.body);
-    change.name = copy_text_field(record.body, &perf->recording->arena);
+    change.name = perf_keep_name(perf, record.body);
     return change.name && recording_add_change(perf->recording, change);
 }
 
@@ -102,6 +108,13 @@ static bool read_deferred_chain(struct perf_reader *perf, struct record record, 
     return chain && map_put(&perf->recording->deferred_chains, cookie, chain);
 }
 
+static bool read_cgroup(struct perf_reader *perf, struct record record, struct origin origin) {
+    (void)origin;
+    uint64_t id = read_u64(&record.body);
+    const char *path = perf_keep_name(perf, record.body);
+    return path && map_put(&perf->recording->cgroup_paths, id, path);
+}
+
 static const struct {
     bool (*read)(struct perf_reader *perf, struct record record, struct origin origin);
     size_t least_size;
@@ -118,6 +131,7 @@ static const struct {
     [RECORD_SWITCH] = {read_switch, 0},
     [RECORD_SWITCH_CPU_WIDE] = {read_switch, 8},
     [RECORD_KSYMBOL] = {perf_read_ksymbol, 16},
+    [RECORD_CGROUP] = {read_cgroup, 8},
     [RECORD_TEXT_POKE] = {read_text_poke, 12},
     [RECORD_AUX_OUTPUT_HW_ID] = {read_hardware_id, 8},
     [RECORD_CALLCHAIN_DEFERRED] = {read_deferred_chain, 16},
@@ -171,8 +185,7 @@ static bool read_event_ids(struct perf_reader *perf, struct reader body) {
 static bool read_event_update(struct perf_reader *perf, struct reader body) {
     uint64_t kind = read_u64(&body);
     struct event *event = map_get(&perf->recording->event_by_id, read_u64(&body));
-    return !event || kind != UPDATE_NAME ||
-           (event->name = copy_text_field(body, &perf->recording->arena)) != NULL;
+    return !event || kind != UPDATE_NAME || (event->name = perf_keep_name(perf, body)) != NULL;
 }
 
 static bool read_time_conversion(struct perf_reader *perf, struct reader body) {
@@ -187,12 +200,13 @@ static bool read_time_conversion(struct perf_reader *perf, struct reader body) {
     return true;
 }
 
-static bool read_kernel_symbols(struct perf_reader *perf, struct reader body) {
+// The body is a size and as many bytes. It may have been compressed or split, so it needs a place in a file.
+static bool spool_sized_body(struct perf_reader *perf, struct reader body, struct extent *place) {
     struct reader text = read_section(&body, read_u32(&body));
     struct file *spool = recording_spool(perf->recording);
     if (!spool)
         return false;
-    perf->recording->embedded_kallsyms = (struct extent){spool, spool->size, text.left};
+    *place = (struct extent){spool, spool->size, text.left};
     return file_append(spool, text.at, text.left);
 }
 
@@ -205,7 +219,11 @@ bool perf_read_record(struct perf_reader *perf, struct record record) {
     case RECORD_AUXTRACE: return perf_note_damage(perf, record.size);
     case RECORD_EVENT_UPDATE: return read_event_update(perf, record.body);
     case RECORD_TIME_CONV: return read_time_conversion(perf, record.body);
-    case RECORD_KERNEL_SYMBOLS: return read_kernel_symbols(perf, record.body);
+    case RECORD_KERNEL_SYMBOLS:
+        return spool_sized_body(perf, record.body, &perf->recording->embedded_kallsyms);
+    case RECORD_TRACING_DATA:
+    case RECORD_SIMPLEPERF_TRACING_DATA:
+        return spool_sized_body(perf, record.body, &perf->recording->tracing_data);
     case RECORD_EVENT_ID: return read_event_ids(perf, record.body);
     case RECORD_FEATURE: {
         uint64_t number = read_u64(&record.body);

@@ -185,6 +185,8 @@ static bool step(struct walk *walk, uint64_t *offset) {
     uint64_t claimed = has_payload ? read_u64(&record.body) : read_u32(&record.body);
     struct extent carried = {walk->file, *offset, MIN(claimed, left - size)};
     *offset += carried.size;
+    if (!has_payload)
+        walk->perf->recording->tracing_data = carried;
     return (carried.size == claimed || note_cut(walk, walk->end, claimed - carried.size)) &&
            (!has_payload || take_payload(walk, record.body, carried));
 }

@@ -56,11 +56,42 @@ bool recording_add_change(struct recording *recording, struct change change) {
     return vector_push(&recording->changes, change);
 }
 
-const struct event *recording_aux_event(const struct recording *recording) {
+void recording_add_trace(struct recording *recording, enum trace_kind kind, uint32_t pmu) {
+    recording->traces[kind] = (struct trace_setup){.is_present = true, .pmu = pmu};
+    recording->aux_kind = kind == TRACE_ETM ? AUX_ETM : AUX_SPE;
+}
+
+bool recording_has_trace(const struct recording *recording, enum trace_kind kind) {
+    return recording->traces[kind].is_present ||
+           recording->aux_kind == (kind == TRACE_ETM ? AUX_ETM : AUX_SPE);
+}
+
+bool recording_has_any_trace(const struct recording *recording) {
+    for (enum trace_kind kind = 0; kind < TRACE_KIND_COUNT; kind++)
+        if (recording_has_trace(recording, kind))
+            return true;
+    return recording->unsupported_trace != NULL;
+}
+
+uint64_t recording_trace_size(const struct recording *recording, enum trace_kind kind) {
+    uint64_t size = 0;
+    FOR_EACH (fragment, &recording->fragments)
+        if (fragment->kind == kind)
+            size += fragment->bytes.size;
+    return size;
+}
+
+const struct event *recording_trace_event(const struct recording *recording, enum trace_kind kind) {
+    if (!recording_has_trace(recording, kind))
+        return NULL;
     FOR_EACH (event, &recording->events)
-        if (recording->aux_kind != AUX_NONE && (*event)->type == recording->aux_pmu)
+        if ((*event)->type == recording->traces[kind].pmu)
             return *event;
     return NULL;
+}
+
+const struct event *recording_aux_event(const struct recording *recording) {
+    return recording_trace_event(recording, recording->aux_kind == AUX_ETM ? TRACE_ETM : TRACE_SPE);
 }
 
 bool recording_spans(const struct recording *recording, int64_t time) {
@@ -106,6 +137,7 @@ void recording_close(struct recording *recording) {
     map_free(&recording->event_by_id);
     map_free(&recording->mapped_file_by_key);
     map_free(&recording->deferred_chains);
+    map_free(&recording->cgroup_paths);
     notes_free(&recording->notes);
     arena_free(&recording->arena);
     free(recording);

@@ -1,5 +1,6 @@
-// One recording as its record headers describe it: events, side-band records and where the trace lies.
-// Immutable once opened.
+// One recording as its headers and side-band records describe it: its events, what the processes did, and
+// where the trace lies. Once it is open, only two things change, both on the caller's thread: the symbols
+// layer attaches a binary to each mapped file, and facts are formatted into its arena.
 #pragma once
 
 #include "decoder/diagnostic/notes.h"
@@ -17,14 +18,17 @@ enum { FRAME_SIZE = 16 };
 
 enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
 enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };
+enum trace_kind { TRACE_ETM, TRACE_SPE, TRACE_KIND_COUNT };
 enum aux_kind { AUX_NONE, AUX_ETM, AUX_SPE, AUX_UNSUPPORTED };
 
+// A perf event, as its attribute describes it.
 struct event {
     const char *name;
     uint32_t type;
     int32_t clock_id;
     uint64_t config, config1, config2, config3, config4, period, flags;
     uint64_t sample_type, read_format, branch_sample_type, user_registers, interrupt_registers;
+    uint32_t sample_stack_user; // the most bytes of user stack that a sample holds
 };
 
 enum change_kind { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXISTING_TASK, CHANGE_EXIT };
@@ -46,6 +50,7 @@ struct change {
 
 enum switch_kind { SWITCH_IN, SWITCH_OUT, SWITCH_TRACE_START };
 
+// A thread came to a CPU or left it, or tracing started while it ran.
 struct task_switch {
     int64_t moment;
     int32_t cpu, pid, tid, other_pid, other_tid;
@@ -53,6 +58,7 @@ struct task_switch {
     bool preempted;
 };
 
+// The kernel changed its own code.
 struct text_poke {
     int64_t moment;
     uint64_t address;
@@ -70,6 +76,7 @@ struct sample_block {
 
 // Trace that decodes independently of all other.
 struct fragment {
+    enum trace_kind kind;
     struct extent bytes;
     int32_t cpu, tid;     // of its ring or AUX record
     int64_t since, until; // it was traced within these moments
@@ -77,6 +84,13 @@ struct fragment {
     bool raw, lost_before, lost_after, wrapped;
 };
 
+// A kind of trace that the recorder set up, whether or not any of it was written.
+struct trace_setup {
+    bool is_present;
+    uint32_t pmu; // the type of its event
+};
+
+// What is known of one CPU.
 struct cpu {
     bool listed;
     const char *core_name;
@@ -85,15 +99,18 @@ struct cpu {
     uint64_t spe_events; // the event bits that its SPE unit can filter on, or 0
 };
 
+// How the generic timer's counter becomes nanoseconds.
 struct time_conversion {
     bool known, short_counter;
     uint64_t shift, multiplier, zero, cycles, mask;
 };
 
+// A row of trace_info.
 struct fact {
     const char *key, *value;
 };
 
+// All that opening a file or folder finds.
 struct recording {
     const char *path, *directory; // as the user gave it; absolute
     enum container container;
@@ -122,17 +139,21 @@ struct recording {
     VECTOR(struct task_switch) switches; // by CPU, then moment
     VECTOR(struct text_poke) pokes;      // by moment
     struct map deferred_chains;          // by cookie: a count, then as many addresses
+    struct map cgroup_paths;             // by cgroup id: a printable string
+    // These have no file when the recording lacks them.
     struct extent embedded_kallsyms;
+    struct extent tracing_data; // the formats of tracepoints
+    struct extent branch_list;  // of simpleperf --decode-etm
     const char *kcore_directory;
 
     VECTOR(struct sample_block) sample_blocks;
     uint64_t sample_count, mmap_count;
 
     enum aux_kind aux_kind;
-    const char *unsupported_trace;
-    uint32_t aux_pmu;
+    struct trace_setup traces[TRACE_KIND_COUNT];
+    const char *unsupported_trace; // the name of a kind that it holds and armtrace does not decode
     bool per_thread;
-    VECTOR(struct fragment) fragments; // in the order in which they were traced
+    VECTOR(struct fragment) fragments; // of all kinds; each kind's in the order in which they were traced
     VECTOR(struct trace_unit) units;
     VECTOR(const char *) buffer_names;
 };
@@ -144,7 +165,12 @@ bool recording_is_current(const struct recording *recording);
 
 const char *recording_fact(const struct recording *recording, const char *key);
 const struct cpu *recording_cpu(const struct recording *recording, int32_t number);
-// The event that produced the AUX trace, if any.
+bool recording_has_trace(const struct recording *recording, enum trace_kind kind);
+// Also true for a kind that is not decoded.
+bool recording_has_any_trace(const struct recording *recording);
+uint64_t recording_trace_size(const struct recording *recording, enum trace_kind kind);
+// The event that produced that kind of trace, if any.
+const struct event *recording_trace_event(const struct recording *recording, enum trace_kind kind);
 const struct event *recording_aux_event(const struct recording *recording);
 // Whether a converted trace timestamp can be on the same clock as the side-band records.
 bool recording_spans(const struct recording *recording, int64_t time);
