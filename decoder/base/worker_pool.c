@@ -90,7 +90,7 @@ static bool start_worker(struct worker_pool *pool) {
 
 bool worker_pool_wake(struct worker_pool *pool, unsigned threads) {
     pthread_cond_broadcast(&pool->work_added);
-    while (pool->started + 1 < MIN(threads, pool->threads))
+    while (!pool->is_resting && pool->started + 1 < MIN(threads, pool->threads))
         if (!start_worker(pool))
             return false;
     return true;
@@ -117,17 +117,24 @@ void worker_pool_await_task(struct worker_pool *pool) {
     pthread_cond_timedwait(&pool->task_done, &pool->lock, &deadline);
 }
 
+// Meanwhile no worker starts, so work that another thread offers runs on that thread alone.
+static void end_workers(struct worker_pool *pool) {
+    pool->is_resting = true;
+    pthread_cond_broadcast(&pool->work_added);
+    worker_pool_unlock(pool);
+    for (unsigned i = 0; i < pool->started; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    worker_pool_lock(pool);
+    pool->started = 0;
+    pool->is_resting = false;
+}
+
 void worker_pool_rest(struct worker_pool *pool) {
     worker_pool_generation(pool);
     worker_pool_lock(pool);
-    bool can_rest = pool->is_resting = !pool->offers;
-    pthread_cond_broadcast(&pool->work_added);
+    if (pool->started && !pool->offers && !pool->is_resting)
+        end_workers(pool);
     worker_pool_unlock(pool);
-    if (!can_rest)
-        return;
-    while (pool->started)
-        pthread_join(pool->workers[--pool->started].thread, NULL);
-    pool->is_resting = false;
 }
 
 void worker_pool_free(struct worker_pool *pool) {

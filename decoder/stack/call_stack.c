@@ -73,7 +73,7 @@ static const char *intern_name(struct shard *shard, struct frame_name wanted, ui
 
 static bool is_same_stack(const void *object, const void *wanted) {
     const struct call_stack *a = object, *b = wanted;
-    return a->caller == b->caller && a->name == b->name && a->kind == b->kind;
+    return a->caller == b->caller && a->name == b->name && a->binary == b->binary && a->kind == b->kind;
 }
 
 static const struct call_stack *intern_stack(struct call_stacks *stacks, struct shard *shard,
@@ -94,16 +94,18 @@ static const struct call_stack *intern_stack(struct call_stacks *stacks, struct 
 }
 
 const struct call_stack *call_stack_push(struct call_stacks *stacks, const struct call_stack *caller,
-                                         const char *name, size_t length, enum code_kind kind) {
+                                         struct stack_frame frame, size_t name_length) {
     struct call_stack wanted = {.caller = caller,
-                                .text_length = caller ? caller->text_length + strlen(";") + length : length,
+                                .text_length =
+                                    caller ? caller->text_length + strlen(";") + name_length : name_length,
                                 .depth = caller ? caller->depth + 1 : 0,
-                                .name_length = (uint32_t)length,
-                                .kind = kind};
-    uint64_t hash = hash_bytes(0, name, length);
+                                .name_length = (uint32_t)name_length,
+                                .binary = frame.binary,
+                                .kind = frame.kind};
+    uint64_t hash = hash_bytes(0, frame.name, name_length);
     struct shard *shard = &stacks->shards[hash % SHARD_COUNT];
     pthread_mutex_lock(&shard->lock);
-    wanted.name = intern_name(shard, (struct frame_name){.given = name, .length = length}, hash);
+    wanted.name = intern_name(shard, (struct frame_name){.given = frame.name, .length = name_length}, hash);
     const struct call_stack *stack = wanted.name ? intern_stack(stacks, shard, wanted) : NULL;
     pthread_mutex_unlock(&shard->lock);
     return stack;

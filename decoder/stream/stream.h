@@ -64,6 +64,7 @@ enum wants {
     WANT_TIME = 1 << 8,
     WANT_NOTES = 1 << 9,
     WANT_TO_KEEP = 1 << 10, // the batch will be cached, so it should be compact
+    WANT_STACKS = 1 << 11,
 };
 
 // Where a piece lies and what it holds, short of decoding it.

@@ -195,9 +195,10 @@ static struct row_source *sorted_source(struct query *query, bool uses_index) {
 
 static unsigned wants_of(const struct request *request) {
     unsigned wants = request->table->rows;
-    for (size_t i = 0; i < request->table->column_count; i++)
-        if (request->table->columns[i].flags & NEEDS_TIME && request_uses(request, i))
-            wants |= WANT_TIME;
+    for (size_t i = 0; i < request->table->column_count; i++) {
+        unsigned flags = request_uses(request, i) ? request->table->columns[i].flags : 0;
+        wants |= (flags & NEEDS_TIME ? WANT_TIME : 0) | (flags & NEEDS_STACKS ? WANT_STACKS : 0);
+    }
     return wants;
 }
 

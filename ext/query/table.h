@@ -33,6 +33,7 @@ enum column_flag {
     IS_FILE = 1 << 11,
     IS_BUFFER = 1 << 12,
     IS_TRACE = 1 << 13,
+    NEEDS_STACKS = 1 << 14, // reading it takes WANT_STACKS
 };
 
 struct column {
@@ -134,4 +135,6 @@ static inline const char *cell_text(struct cell cell) {
         "trace", "a path, or the name of an opened trace; the current trace if left out", COLUMN_TEXT,       \
             PARAMETER | IS_TRACE, NULL, NULL, NULL                                                           \
     }
+// For a table whose rows have times.
+#define TIMED_PARAMETERS TRACE_PARAMETER
 #define TABLE_COLUMNS(array) .columns = (array), .column_count = COUNT_OF(array)
