@@ -7,7 +7,7 @@ from random import Random
 from fixtures.generator import truth_files
 from fixtures.generator.binary import u32, u64
 from fixtures.generator.container import records
-from fixtures.generator.container.event import USUAL_FIELDS, Event, Field, Flag, Who
+from fixtures.generator.container.event import USUAL_FIELDS, Event, Field, Who
 from fixtures.generator.container.records import Aux, Record, Type
 from fixtures.generator.container.ring import Ring
 from fixtures.generator.container.sample import Sample
@@ -102,7 +102,7 @@ class TruthTest(recorded.TestCase):
 
 
 class PiecesTest(recorded.TestCase):
-    """Payloads are decoded in pieces of 256 KiB, and above 4 MiB are not surveyed record by record."""
+    """Payloads are decoded in pieces of 256 KiB."""
 
     def test_boundaries_among_payloads_that_look_like_headers(self):
         random, data, expected = Random(1), [], []
@@ -145,17 +145,12 @@ class PiecesTest(recorded.TestCase):
             self.assertRows(rows, list(enumerate(times)))
             self.assertFiltersAgree(rows)
 
-    def test_strays_in_a_large_recording_are_marked(self):
+    def test_strays_in_a_large_recording_keep_their_times(self):
         times = list(range(1, 20_001))
-        strays = {3000: 5, 9050: 10**8, 12_100: 12_140, 19_900: 10**8}
-        for index, time in strays.items():
+        for index, time in {10: 9010, 11: 9011, 3000: 5, 9050: 10**8, 12_100: 12_140, 19_900: 10**8}.items():
             times[index] = time
-        rows, stamps, marked, problems = self.queries(self.timed(times, 300), [
-            "SELECT pc, time_ns FROM spe_record", "SELECT timestamp FROM spe_record",
-            f"{PCS} WHERE time_estimated", DIAGNOSTICS])
-        self.assertRows(stamps, [(time,) for time in times])
-        self.assertEqual([pc for pc, time in rows if time != times[pc]], list(strays))
-        self.assertEqual((marked, problems), ([(pc,) for pc in strays], [("time_disorder", len(strays))]))
+        rows = self.query(self.timed(times, 300), "SELECT pc, time_ns FROM spe_record")
+        self.assertRows(rows, list(enumerate(times)))
         self.assertFiltersAgree(rows)
 
     def test_payload_over_2_gib(self):
@@ -231,12 +226,6 @@ class RingTest(recorded.TestCase):
                           *Ring(cpu=0).deliver(TASK, numbered(ticks, ticks)))
             self.assertEqual(self.query(recording, "SELECT time_ns FROM spe_record"),
                              [(support.signed((zero + (counter * multiplier >> shift)) % 2**64),)])
-
-    def test_records_on_another_clock_have_no_time(self):
-        recording = spe_recording(flags=Flag.SAMPLE_ID_ALL | Flag.USE_CLOCKID, clockid=0)
-        recording.add(*Ring(cpu=0).deliver(TASK._replace(time=10**18), numbered(5, 5)))
-        self.assertEqual(self.queries(recording, ["SELECT time_ns, timestamp FROM spe_record", DIAGNOSTICS]),
-                         [[(None, 5)], [("other_clock", None)]])
 
     def test_an_untimed_record_between_two_threads_has_neither(self):
         recording, ring = spe_recording(config=0), Ring(cpu=0)

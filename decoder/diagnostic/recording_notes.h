@@ -29,10 +29,11 @@
     X(no_timestamps, info, NULL, "the trace has no usable timestamps, so time_ns is NULL",                   \
       "record per CPU with timestamps: cs_etm/timestamp/ or arm_spe/ts_enable=1/")                           \
     X(other_clock, warning, NULL,                                                                            \
-      "records use the clock chosen with -k, but trace timestamps use perf's own", "record without -k")      \
-    X(time_disorder, warning, "timestamps",                                                                  \
-      "timestamps are missing or out of order; those times are estimated",                                   \
-      "see the columns timestamp and time_estimated")                                                        \
+      "the trace's timestamps cannot be tied to the clock chosen with -k, so time_ns is NULL",               \
+      "record with -k monotonic, which is never set back, or without -k")                                    \
+    X(other_namespace, info, NULL,                                                                           \
+      "the trace holds thread ids of another PID namespace, so threads are told by the switch records",      \
+      "none needed")                                                                                         \
     X(unknown_packet, info, "packets", "unknown SPE packets were skipped", "try a newer armtrace")           \
     X(wrapped_start, info, "bytes", "a wrapped buffer starts within a record, which was dropped",            \
       "none needed")

@@ -7,28 +7,45 @@
 #define MAX_RECORD_SIZE (256 * MIB)
 enum { AUX_TRUNCATED = 1, AUX_OVERWRITE = 2, AUX_PARTIAL = 4, AUX_COLLISION = 8, AUX_RAW = 0x100 };
 
-// Which task and CPU a side-band record is about, from its trailer.
+#define UNKNOWN_KIND TRACE_KIND_COUNT
+
+// Which thread and CPU a side-band record is about, from its trailer.
 struct origin {
     int64_t moment;
     int32_t pid, tid, cpu;
+    const struct event *event; // NULL if the file declares none
 };
 
 // The bytes after an AUXTRACE record.
 struct payload {
     struct extent bytes;
-    uint64_t ring_offset;
+    uint64_t recorded_offset; // of its first byte in the ring, as perf gives it
+    uint64_t ring_offset;     // the same, counting every lap
+    size_t order;             // among the file's payloads
+    uint32_t ring_index;
     int32_t cpu, tid;
     int64_t moment;
+    enum trace_kind kind;
 };
 
+// The kernel's word that trace was written to a ring.
 struct aux_record {
-    uint64_t ring_offset, size, flags, file_offset;
+    uint64_t ring_offset; // of the trace's start; with AUX_OVERWRITE, of its end
+    uint64_t size, flags, file_offset;
+    size_t payloads_before; // in the file
     struct origin origin;
+    enum trace_kind kind;
 };
 
+// The trace ID and sink that the kernel gave a CPU.
 struct hardware_id {
     int32_t cpu;
     uint64_t value;
+};
+
+// Which ring an event's instance writes to.
+struct ring_owner {
+    uint64_t event_id, ring_index;
 };
 
 // Something that the header says about every mapping of a path.
@@ -37,19 +54,23 @@ struct path_detail {
     struct build_id build_id;
     struct extent embedded;
     bool embedded_is_protobuf;
+    bool has_several_ids; // the header lists different builds at this path
 };
 
+// What is needed only while the file is read.
 struct perf_reader {
     struct recording *recording;
     uint64_t offset; // of the record at hand, for diagnostics
     int64_t record_number, first_trace_start;
     bool snapshot_mode;
     uint32_t cpu_count;
-    struct map cpu_by_event_id; // plus one
+    const char *simpleperf_events; // lines of "name,type,config"
+    struct map cpu_by_event_id;    // plus one
     struct map details_by_path;
     VECTOR(struct payload) payloads;
     VECTOR(struct aux_record) aux_records;
     VECTOR(struct hardware_id) hardware_ids;
+    VECTOR(struct ring_owner) ring_owners;
     byte_vector split_record;
 };
 
@@ -90,6 +111,8 @@ bool perf_read_feature_section(struct perf_reader *perf, unsigned number, struct
 // perf_aux_info.c
 bool perf_read_aux_info(struct perf_reader *perf, struct reader body);
 bool perf_assign_trace_ids(struct perf_reader *perf);
+// Sets the kind of each payload and AUX record.
+bool perf_assign_trace_kinds(struct perf_reader *perf);
 
 // perf_fragments.c
 bool perf_cut_fragments(struct perf_reader *perf);

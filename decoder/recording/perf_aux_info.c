@@ -80,7 +80,8 @@ static bool read_spe(struct perf_reader *perf, struct reader body) {
         if (!cpu)
             break;
         cpu->midr = read_register(&parameters);
-        read_bytes(&parameters, 16); // PMU type and least interval
+        read_u64(&parameters); // PMU type
+        cpu->spe_least_period = read_register(&parameters);
         cpu->spe_events = read_u64(&parameters);
     }
     return !failed() && (count == 0 || perf_note_damage(perf, body.left));
@@ -91,14 +92,12 @@ bool perf_read_aux_info(struct perf_reader *perf, struct reader body) {
                                          NULL, "s390 CPU-MF", "HiSilicon PTT"};
     struct recording *recording = perf->recording;
     uint32_t kind = (uint32_t)read_u64(&body);
-    if (recording->aux_kind != AUX_NONE)
-        return true;
-    recording->aux_kind = AUX_UNSUPPORTED;
     if (kind == KIND_CORESIGHT)
-        return read_coresight(perf, body);
+        return recording_has_trace(recording, TRACE_ETM) || read_coresight(perf, body);
     if (kind == KIND_SPE)
-        return read_spe(perf, body);
+        return recording_has_trace(recording, TRACE_SPE) || read_spe(perf, body);
     bool is_named = kind < COUNT_OF(others) && others[kind];
+    recording->aux_kind = AUX_UNSUPPORTED;
     recording->unsupported_trace = is_named ? others[kind] : "an unknown kind of trace";
     return true;
 }
@@ -119,4 +118,50 @@ bool perf_assign_trace_ids(struct perf_reader *perf) {
     }
     map_free(&announced);
     return ok;
+}
+
+static enum trace_kind kind_of_event(const struct recording *recording, const struct event *event) {
+    for (enum trace_kind kind = 0; event && kind < TRACE_KIND_COUNT; kind++)
+        if (recording_has_trace(recording, kind) && event->type == recording->traces[kind].pmu)
+            return kind;
+    return UNKNOWN_KIND;
+}
+
+// A payload names only its ring, and the index of event ids says which events write there.
+static bool assign_kinds_by_event(struct perf_reader *perf) {
+    const struct recording *recording = perf->recording;
+    struct map kinds_by_ring = {0}; // a bit for each kind
+    FOR_EACH (owner, &perf->ring_owners) {
+        enum trace_kind kind = kind_of_event(recording, map_get(&recording->event_by_id, owner->event_id));
+        uintptr_t kinds = map_number(&kinds_by_ring, owner->ring_index) | (uintptr_t)1 << kind;
+        if (kind != UNKNOWN_KIND && !map_put_number(&kinds_by_ring, owner->ring_index, kinds))
+            break;
+    }
+    FOR_EACH (payload, &perf->payloads) {
+        uintptr_t kinds = map_number(&kinds_by_ring, payload->ring_index);
+        payload->kind =
+            __builtin_popcountl(kinds) == 1 ? (enum trace_kind)__builtin_ctzl(kinds) : UNKNOWN_KIND;
+    }
+    FOR_EACH (aux, &perf->aux_records)
+        aux->kind = kind_of_event(recording, aux->origin.event);
+    map_free(&kinds_by_ring);
+    return !failed();
+}
+
+bool perf_assign_trace_kinds(struct perf_reader *perf) {
+    enum trace_kind only = UNKNOWN_KIND;
+    unsigned kinds = perf->recording->unsupported_trace != NULL;
+    for (enum trace_kind kind = 0; kind < TRACE_KIND_COUNT; kind++) {
+        if (recording_has_trace(perf->recording, kind)) {
+            only = kind;
+            kinds++;
+        }
+    }
+    if (kinds > 1)
+        return assign_kinds_by_event(perf);
+    FOR_EACH (payload, &perf->payloads)
+        payload->kind = only;
+    FOR_EACH (aux, &perf->aux_records)
+        aux->kind = only;
+    return true;
 }

@@ -1,4 +1,5 @@
 // Event attributes, and which event a record belongs to.
+#include "decoder/base/printable.h"
 #include "decoder/recording/perf.h"
 
 #include <inttypes.h>
@@ -60,12 +61,19 @@ const struct event *event_of_record(const struct recording *recording, const str
     return id ? map_get(&recording->event_by_id, id) : first;
 }
 
+// A record without a time of its own happened after those that come before it in the file.
+static int64_t moment_after_all_so_far(const struct recording *recording) {
+    if (recording->latest == MOMENT_FIRST)
+        return MOMENT_FIRST;
+    return MIN(recording->latest, MOMENT_LAST - 2) + 1;
+}
+
 static int64_t moment_of(struct perf_reader *perf, bool has_time, uint64_t time) {
     struct recording *recording = perf->recording;
     if (!recording->timed)
         return perf->record_number;
     if (!has_time || time >= (uint64_t)MOMENT_LAST)
-        return recording->latest;
+        return moment_after_all_so_far(recording);
     if (time == 0) // made up by the recorder for what was already there
         return MOMENT_FIRST;
     recording_include_time(recording, (int64_t)time);
@@ -80,7 +88,7 @@ struct origin perf_take_origin(struct perf_reader *perf, struct record *record) 
     uint64_t type = event && event->flags & EVENT_SAMPLE_ID_ALL ? event->sample_type : 0;
     size_t size = bytes_of_fields(type, SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU |
                                             SAMPLE_IDENTIFIER);
-    struct origin origin = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID};
+    struct origin origin = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID, .event = event};
     if (event && size && size <= record->body.left)
         origin.cpu = (int32_t)map_number(&perf->cpu_by_event_id, id_of_record(event, record)) - 1;
     else
@@ -123,7 +131,7 @@ static const char *simpleperf_name(struct recording *recording, const char *list
         char *end = NULL;
         if (list[name] == ',' && strtoull(list + name + 1, &end, 10) == event->type && *end == ',' &&
             strtoull(end + 1, NULL, 10) == event->config)
-            return arena_text(&recording->arena, list, name);
+            return arena_printable(&recording->arena, list, name);
         list += strcspn(list, "\n");
         list += *list == '\n';
     }
@@ -132,7 +140,7 @@ static const char *simpleperf_name(struct recording *recording, const char *list
 
 bool perf_name_events(struct perf_reader *perf) {
     struct recording *recording = perf->recording;
-    const char *list = recording_fact(recording, "event_type_info");
+    const char *list = perf->simpleperf_events;
     if (list && strlen(list) * recording->events.count > 256 * MIB)
         list = NULL;
     FOR_EACH (event, &recording->events) {

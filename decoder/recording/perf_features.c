@@ -1,4 +1,5 @@
 // The feature sections of perf's and simpleperf's headers.
+#include "decoder/base/printable.h"
 #include "decoder/recording/perf.h"
 
 #include <inttypes.h>
@@ -22,6 +23,8 @@ enum feature {
     FEATURE_LAST_OF_PERF = 34,
     FEATURE_FILE = 128,
     FEATURE_META_INFO = 129,
+    FEATURE_UNWIND_FILE_LIST = 130,
+    FEATURE_UNWIND_FILES = 131,
     FEATURE_FILE2 = 132,
     FEATURE_BRANCH_LIST = 133,
     FEATURE_INITIAL_MAPPINGS = 134,
@@ -160,11 +163,26 @@ static bool read_clock_data(struct perf_reader *perf, struct reader *content) {
     return true;
 }
 
+// Lines are joined with spaces.
+static const char *keep_lines(struct arena *arena, const char *text) {
+    char *joined = text_copy(text);
+    if (!joined)
+        return NULL;
+    for (char *end = strchr(joined, '\n'); end; end = strchr(end, '\n'))
+        *end = ' ';
+    const char *kept = arena_printable(arena, joined, SIZE_MAX);
+    free(joined);
+    return kept;
+}
+
 static bool read_meta_info(struct perf_reader *perf, struct reader *content) {
     struct arena *arena = &perf->recording->arena;
     while (content->left && *content->at) {
-        const char *key = arena_text(arena, read_c_string(content), SIZE_MAX);
-        if (!recording_add_fact(perf->recording, key, arena_text(arena, read_c_string(content), SIZE_MAX)))
+        const char *key = arena_printable(arena, read_c_string(content), SIZE_MAX);
+        const char *value = read_c_string(content);
+        if (key && strcmp(key, "event_type_info") == 0)
+            perf->simpleperf_events = arena_text(arena, value, SIZE_MAX);
+        if (!recording_add_fact(perf->recording, key, keep_lines(arena, value)))
             return false;
     }
     return true;
@@ -244,26 +262,42 @@ static bool index_embedded_symbols(struct perf_reader *perf, unsigned number, st
     return true;
 }
 
+// Where the recording notes a section that is read only when a query needs it. NULL for other features.
+static struct extent *place_of_section(struct recording *recording, unsigned number) {
+    switch (number) {
+    case FEATURE_TRACING_DATA: return &recording->tracing_data;
+    case FEATURE_UNWIND_FILE_LIST: return &recording->unwind_file_list;
+    case FEATURE_UNWIND_FILES: return &recording->unwind_files;
+    case FEATURE_BRANCH_LIST: return &recording->branch_list;
+    default: return NULL;
+    }
+}
+
+static bool read_wanted_section(struct perf_reader *perf, unsigned number, struct extent section) {
+    if (section.size > MAX_FEATURE_SIZE)
+        return note_feature(perf, NOTE_damaged_feature, number);
+    byte_vector content = {0};
+    bool ok = file_read_onto(section.file, section.offset, section.size, &content) &&
+              perf_read_feature(perf, number, reader_of(content.items, content.count));
+    vector_free(&content);
+    return ok;
+}
+
 bool perf_read_feature_section(struct perf_reader *perf, unsigned number, struct extent section) {
     perf->offset = section.offset;
     if (number >= FEATURE_FILE && number <= FEATURE_INITIAL_MAPPINGS)
         perf->recording->container = CONTAINER_SIMPLEPERF;
+    struct extent *place = place_of_section(perf->recording, number);
+    if (place)
+        *place = section;
     if (number == FEATURE_FILE || number == FEATURE_FILE2)
         return index_embedded_symbols(perf, number, section);
     if (number == FEATURE_INITIAL_MAPPINGS)
         return perf_walk(perf, section);
-    if (number == FEATURE_TRACING_DATA)
-        perf->recording->tracing_data = section;
-    if (number == FEATURE_BRANCH_LIST)
-        perf->recording->branch_list = section;
     if (number == FEATURE_BRANCH_LIST)
         return recording_note(perf->recording, NOTE_unsupported_trace, section.offset, section.size,
                               "the branch list of simpleperf --decode-etm");
-    if (is_wanted(number) && section.size > MAX_FEATURE_SIZE)
-        return note_feature(perf, NOTE_damaged_feature, number);
-    byte_vector content = {0};
-    bool ok = (!is_wanted(number) || file_read_onto(section.file, section.offset, section.size, &content)) &&
-              perf_read_feature(perf, number, reader_of(content.items, content.count));
-    vector_free(&content);
-    return ok;
+    if (is_wanted(number))
+        return read_wanted_section(perf, number, section);
+    return perf_read_feature(perf, number, reader_of("", 0));
 }

@@ -168,8 +168,9 @@ static bool finish(struct perf_reader *perf) {
     struct recording *recording = perf->recording;
     if (!recording->events.count)
         return fail("%s is cut short or damaged: it declares no event", recording->path);
-    if (recording->machine == MACHINE_UNKNOWN &&
-        (recording->aux_kind == AUX_ETM || recording->aux_kind == AUX_SPE))
+    bool has_arm_trace =
+        recording_has_trace(recording, TRACE_ETM) || recording_has_trace(recording, TRACE_SPE);
+    if (recording->machine == MACHINE_UNKNOWN && has_arm_trace)
         recording->machine = MACHINE_ARM64;
     vector_sort(&recording->changes, compare_changes);
     vector_sort(&recording->switches, compare_switches);
@@ -203,6 +204,7 @@ bool perf_read(struct recording *recording, struct file *file, const char *direc
     vector_free(&perf.payloads);
     vector_free(&perf.aux_records);
     vector_free(&perf.hardware_ids);
+    vector_free(&perf.ring_owners);
     vector_free(&perf.split_record);
     return ok;
 }

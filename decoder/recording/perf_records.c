@@ -55,7 +55,8 @@ static bool read_switch(struct perf_reader *perf, struct record record, struct o
 }
 
 static bool read_aux(struct perf_reader *perf, struct record record, struct origin origin) {
-    struct aux_record aux = {.origin = origin, .file_offset = perf->offset};
+    struct aux_record aux = {
+        .origin = origin, .file_offset = perf->offset, .payloads_before = perf->payloads.count};
     aux.ring_offset = read_u64(&record.body);
     aux.size = read_u64(&record.body);
     aux.flags = read_u64(&record.body);
@@ -164,8 +165,11 @@ static bool read_attribute(struct perf_reader *perf, struct record record) {
 static bool read_id_index(struct perf_reader *perf, struct reader body) {
     for (uint64_t count = read_u64(&body); count > 0 && body.left >= 32; count--) {
         const uint8_t *entry = read_bytes(&body, 32);
+        struct ring_owner owner = {.event_id = load_u64(entry), .ring_index = load_u64(entry + 8)};
+        if (!vector_push(&perf->ring_owners, owner))
+            return false;
         uint64_t cpu = load_u64(entry + 16);
-        if (cpu < MAX_CPUS && !map_put_number(&perf->cpu_by_event_id, load_u64(entry), cpu + 1))
+        if (cpu < MAX_CPUS && !map_put_number(&perf->cpu_by_event_id, owner.event_id, cpu + 1))
             return false;
     }
     return true;

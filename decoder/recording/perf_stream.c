@@ -144,14 +144,16 @@ static bool is_packed_payload(struct walk *walk, struct extent payload) {
 
 static bool take_payload(struct walk *walk, struct reader body, struct extent bytes) {
     struct perf_reader *perf = walk->perf;
-    struct payload payload = {.bytes = bytes, .ring_offset = read_u64(&body)};
-    read_bytes(&body, 12); // reference and ring index
+    struct payload payload = {.bytes = bytes, .order = perf->payloads.count};
+    payload.recorded_offset = read_u64(&body);
+    payload.ring_offset = MIN(payload.recorded_offset, INT64_MAX);
+    read_u64(&body); // reference
+    payload.ring_index = read_u32(&body);
     payload.tid = read_i32(&body);
     payload.cpu = read_i32(&body);
     payload.moment = perf->recording->timed ? perf->recording->latest : perf->record_number;
     if (is_packed_payload(walk, bytes) && !unpack_payload(walk, &payload.bytes))
         return false;
-    payload.ring_offset = MIN(payload.ring_offset, INT64_MAX);
     return !failed() && vector_push(&perf->payloads, payload);
 }
 

@@ -132,6 +132,7 @@ void recording_close(struct recording *recording) {
     vector_free(&recording->pokes);
     vector_free(&recording->sample_blocks);
     vector_free(&recording->fragments);
+    vector_free(&recording->tracing_periods);
     vector_free(&recording->units);
     vector_free(&recording->buffer_names);
     map_free(&recording->event_by_id);

@@ -96,7 +96,8 @@ struct cpu {
     const char *core_name;
     uint32_t midr;
     int32_t socket, core, numa_node;
-    uint64_t spe_events; // the event bits that its SPE unit can filter on, or 0
+    uint32_t spe_least_period; // that its SPE unit recommends, or 0
+    uint64_t spe_events;       // the event bits that its SPE unit can filter on, or 0
 };
 
 // How the generic timer's counter becomes nanoseconds.
@@ -142,8 +143,9 @@ struct recording {
     struct map cgroup_paths;             // by cgroup id: a printable string
     // These have no file when the recording lacks them.
     struct extent embedded_kallsyms;
-    struct extent tracing_data; // the formats of tracepoints
-    struct extent branch_list;  // of simpleperf --decode-etm
+    struct extent tracing_data;                   // the formats of tracepoints
+    struct extent unwind_file_list, unwind_files; // simpleperf's copies of JIT code, for unwinding
+    struct extent branch_list;                    // of simpleperf --decode-etm
     const char *kcore_directory;
 
     VECTOR(struct sample_block) sample_blocks;
@@ -154,6 +156,8 @@ struct recording {
     const char *unsupported_trace; // the name of a kind that it holds and armtrace does not decode
     bool per_thread;
     VECTOR(struct fragment) fragments; // of all kinds; each kind's in the order in which they were traced
+    // The SPE trace of each AUX record, listed only where its timestamps need another clock's bounds (-k).
+    VECTOR(struct fragment) tracing_periods;
     VECTOR(struct trace_unit) units;
     VECTOR(const char *) buffer_names;
 };

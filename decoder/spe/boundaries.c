@@ -2,7 +2,7 @@
 // parsing from all ten at once until the parses meet proves where a packet starts.
 #include "decoder/spe/piece.h"
 
-enum { FIRST_LOOK_BACK = 192, MAX_RECORD_SIZE = 2048 };
+enum { FIRST_LOOK_BACK = 192, MAX_RECORD_SIZE = 2048, EQUAL_RECORDS_NEEDED = 8 };
 #define MAX_LOOK_BACK (192 * KIB)
 #define NOT_FOUND SIZE_MAX
 
@@ -40,6 +40,21 @@ static bool read_padded(const struct fragment *fragment, uint64_t start, uint64_
     return true;
 }
 
+// A wrapped snapshot starts anywhere, and proving a boundary takes a record or two. But most cores pad their
+// records to one size, and then those before the proven boundary start at whole steps back from it.
+static size_t step_back_by_records(const uint8_t *bytes, size_t proven, size_t size) {
+    size_t step = record_end_from(bytes, proven, proven + 1, size) - proven;
+    if (step == 0)
+        return proven;
+    for (size_t at = proven; at < proven + EQUAL_RECORDS_NEEDED * step; at += step)
+        if (at >= size || record_end_from(bytes, at, at + 1, size) != at + step)
+            return proven;
+    while (proven >= step && bytes[proven - step] == bytes[proven] &&
+           record_end_from(bytes, proven - step, proven - step + 1, size) == proven)
+        proven -= step;
+    return proven;
+}
+
 // The pieces on both sides compute the same boundary, so no record is lost or read twice.
 static bool find_boundary(const struct fragment *fragment, uint64_t nominal, byte_vector *scratch,
                           uint64_t *boundary) {
@@ -55,6 +70,8 @@ static bool find_boundary(const struct fragment *fragment, uint64_t nominal, byt
         if (known != NOT_FOUND || start == 0 || back >= MAX_LOOK_BACK) {
             *boundary = start + record_end_from(scratch->items, known == NOT_FOUND ? 0 : known, target,
                                                 scratch->count);
+            if (nominal == 0)
+                *boundary = step_back_by_records(scratch->items, *boundary, scratch->count);
             return true;
         }
     }

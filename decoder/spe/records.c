@@ -29,8 +29,7 @@ __attribute__((always_inline)) static inline bool apply(struct spe_record *recor
         if (packet.index > 1)
             return false;
         record->contexts[packet.index] = (uint32_t)packet.value;
-        *present &= ~(uint32_t)HAS_CONTEXT_EL2_LAST;
-        *present |= packet.index ? HAS_CONTEXT << 1 | HAS_CONTEXT_EL2_LAST : HAS_CONTEXT;
+        *present |= (uint32_t)HAS_CONTEXT << packet.index;
         return true;
     case SPE_OPERATION:
         record->operation_class = packet.index;
@@ -161,12 +160,12 @@ static void destroy(struct batch *base) {
     vector_free(&batch->thread_spans);
 }
 
-struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size_t limit, enum wants kind) {
-    const struct spe_stream *detail = stream->detail;
-    struct spe_batch *batch = batch_new(sizeof *batch, stream, piece, destroy);
+struct spe_batch *spe_read(const struct stream *stream, const struct spe_piece *piece, size_t limit,
+                           enum wants kind) {
+    struct spe_batch *batch = batch_new(sizeof *batch, stream, 0, destroy);
     if (!batch)
         return NULL;
-    if (spe_load(batch, &detail->pieces.items[piece], limit)) {
+    if (spe_load(batch, piece, limit)) {
         if (kind == WANT_PACKETS && list_packets(batch))
             batch->batch.count = batch->packet_offsets.count - 1;
         if (kind == WANT_RECORDS && parse_records(batch)) {
@@ -175,4 +174,12 @@ struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size
         }
     }
     return (struct spe_batch *)batch_finish(&batch->batch);
+}
+
+struct spe_batch *spe_read_piece(const struct stream *stream, size_t piece, size_t limit, enum wants kind) {
+    const struct spe_stream *detail = stream->detail;
+    struct spe_batch *batch = spe_read(stream, &detail->pieces.items[piece], limit, kind);
+    if (batch)
+        batch->batch.piece = piece;
+    return batch;
 }

@@ -1,5 +1,4 @@
 // SPE as a source of rows: its streams, and the core behind each record.
-#include "decoder/recording/perf_format.h"
 #include "decoder/spe/piece.h"
 
 // Optional events that a core reports exactly if it can filter on them.
@@ -29,11 +28,14 @@ static void set_core(struct spe_batch *batch) {
 }
 
 static struct batch *decode(const struct stream *stream, size_t piece, unsigned wants) {
-    struct spe_batch *batch = spe_read_piece(stream, piece, SIZE_MAX, wants & WANT_ROW_KIND);
+    const struct spe_survey *survey = spe_survey_of(stream->input);
+    struct spe_batch *batch = survey ? spe_read_piece(stream, piece, SIZE_MAX, wants & WANT_ROW_KIND) : NULL;
     if (!batch)
         return NULL;
+    batch->survey = survey;
+    batch->period = spe_period(stream->input->recording, stream->cpu);
     set_core(batch);
-    if (spe_set_thread_spans(batch) && wants & (WANT_TIME | WANT_NOTES))
+    if (spe_set_thread_spans(batch) && wants & WANT_TIME)
         spe_set_times(batch);
     if (wants & WANT_TO_KEEP)
         vector_shrink(&batch->records);
@@ -44,7 +46,7 @@ static struct batch *decode(const struct stream *stream, size_t piece, unsigned 
 }
 
 static bool is_in(const struct recording *recording) {
-    return recording->aux_kind == AUX_SPE;
+    return recording_has_trace(recording, TRACE_SPE);
 }
 
 static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
@@ -58,27 +60,34 @@ static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
     return true;
 }
 
+static bool add_stream(struct input *input, const struct fragment *first) {
+    struct stream stream = {.input = input, .cpu = first->cpu, .tid = first->tid};
+    if (!vector_push(&input->streams[SOURCE_SPE], stream))
+        return false;
+    vector_last(&input->streams[SOURCE_SPE])->detail = NEW(struct spe_stream);
+    return !failed();
+}
+
 // The fragments of each ring are listed together.
 static bool plan(struct input *input) {
     __auto_type streams = &input->streams[SOURCE_SPE];
     FOR_EACH (fragment, &input->recording->fragments) {
-        bool is_new =
-            !streams->count || fragment[-1].cpu != fragment->cpu || fragment[-1].tid != fragment->tid;
-        if (is_new && !vector_push(streams, (struct stream){
-                                                .input = input, .cpu = fragment->cpu, .tid = fragment->tid}))
+        if (fragment->kind != TRACE_SPE && input->recording->container != CONTAINER_RAW_SPE)
+            continue;
+        const struct stream *last = streams->count ? vector_last(streams) : NULL;
+        bool is_new = !last || last->cpu != fragment->cpu || last->tid != fragment->tid;
+        if (is_new && !add_stream(input, fragment))
             return false;
-        struct stream *stream = vector_last(streams);
-        if (is_new)
-            stream->detail = NEW(struct spe_stream);
-        if (!stream->detail || !add_pieces(stream, fragment))
+        if (!add_pieces(vector_last(streams), fragment))
             return false;
     }
     FOR_EACH (stream, streams)
         ((struct spe_stream *)stream->detail)->stream = stream;
-    return true;
+    return spe_survey_prepare(input);
 }
 
 static void release(struct input *input) {
+    spe_survey_release(input);
     FOR_EACH (stream, &input->streams[SOURCE_SPE]) {
         struct spe_stream *detail = stream->detail;
         if (detail) {
@@ -101,20 +110,21 @@ static bool summarise(const struct stream *stream, size_t index, struct piece_su
     return true;
 }
 
+static bool add_note(struct notes *notes, enum note_kind kind) {
+    return notes_add(notes, (struct note){.kind = kind, .cpu = UNKNOWN_ID, .offset = NO_OFFSET});
+}
+
 static bool check(struct input *input, struct notes *notes) {
-    const struct event *event = recording_aux_event(input->recording);
-    struct note note = {NOTE_no_timestamps, UNKNOWN_ID, NO_OFFSET, 0, NULL};
-    bool has_times = false;
-    FOR_EACH (stream, &input->streams[SOURCE_SPE]) {
-        struct batch *first = has_times ? NULL : decode(stream, 0, WANT_RECORDS);
-        has_times |= first && first->count && spe_counter_of(((struct spe_batch *)first)->records.items) &&
-                     spe_has_clock(stream);
-        batch_free(first);
-    }
-    if (!has_times && input->streams[SOURCE_SPE].count && !notes_add(notes, note))
+    if (!input->streams[SOURCE_SPE].count)
+        return true;
+    const struct spe_survey *survey = spe_survey_of(input);
+    if (!survey)
         return false;
-    note.kind = NOTE_other_clock;
-    return !failed() && (!event || !(event->flags & EVENT_USE_CLOCK_ID) || notes_add(notes, note));
+    if (survey->has_foreign_contexts && !add_note(notes, NOTE_other_namespace))
+        return false;
+    if (!survey->has_timestamps || !input->recording->time_conversion.known)
+        return add_note(notes, NOTE_no_timestamps);
+    return survey->clock.is_known || add_note(notes, NOTE_other_clock);
 }
 
 const struct source spe_source = {

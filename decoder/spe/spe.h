@@ -3,7 +3,7 @@
 
 #include "decoder/recording/cores.h"
 #include "decoder/spe/packets.h"
-#include "decoder/stream/stream.h"
+#include "decoder/spe/survey.h"
 
 extern const struct source spe_source;
 
@@ -28,14 +28,13 @@ enum {
     HAS_ADDRESS = 1 << 0,
     HAS_COUNTER = HAS_ADDRESS << ADDRESS_COUNT,
     HAS_CONTEXT = HAS_COUNTER << COUNTER_COUNT,
+    HAS_CONTEXT_EL2 = HAS_CONTEXT << 1,
     HAS_TIMESTAMP = HAS_CONTEXT << 2,
     HAS_EVENTS = HAS_TIMESTAMP << 1,
     HAS_SOURCE = HAS_EVENTS << 1,
     HAS_OPERATION = HAS_SOURCE << 1,
     HAS_EXTRAS = HAS_OPERATION << 1,
     HAS_TIME = HAS_EXTRAS << 1,
-    HAS_ESTIMATED_TIME = HAS_TIME << 1,
-    HAS_CONTEXT_EL2_LAST = HAS_ESTIMATED_TIME << 1,
 };
 
 // Fields that `present` does not list are not initialised.
@@ -64,11 +63,14 @@ struct spe_thread_span {
     const struct mapping *recent_code;
 };
 
+// The records or packets of one piece.
 struct spe_batch {
     struct batch batch;
     const struct fragment *fragment;
-    const struct core_model *core;
-    uint64_t unreported_events;
+    const struct spe_survey *survey;
+    const struct core_model *core; // NULL if it is not known
+    uint64_t unreported_events;    // the event bits that this core never sets
+    uint64_t period;               // 0 if it is not known
     byte_vector bytes;
     uint64_t file_offset; // of `bytes`
     VECTOR(struct spe_record) records;
@@ -81,6 +83,12 @@ struct spe_batch {
 // Copying bit 55 upward restores user and kernel addresses alike, and drops the tag.
 static inline uint64_t spe_virtual_address(uint64_t payload) {
     return (uint64_t)sign_extend(payload, 56);
+}
+
+// The exception level, or UNKNOWN_ID.
+static inline int32_t spe_level_of(const struct spe_record *record) {
+    return record->present & HAS_ADDRESS ? (int32_t)bits_of(record->addresses[ADDRESS_PC], 62, 61)
+                                         : UNKNOWN_ID;
 }
 
 static inline struct spe_thread_span *spe_thread_span(const struct spe_batch *batch,

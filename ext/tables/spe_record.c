@@ -1,4 +1,3 @@
-#include "decoder/recording/perf_format.h"
 #include "ext/tables/spe_common.h"
 #include <inttypes.h>
 
@@ -40,13 +39,12 @@ static struct cell security_of(const struct spe_record *record, enum spe_address
 
 static const struct who *who_of(struct spe_batch *batch, const struct spe_record *record) {
     struct who *who = &spe_thread_span(batch, record)->who;
-    who->el = has_address(record, ADDRESS_PC) ? (int32_t)bits_of(record->addresses[ADDRESS_PC], 62, 61)
-                                              : UNKNOWN_ID;
+    who->el = spe_level_of(record);
     return who;
 }
 
 static struct cell time_of(const struct spe_record *record) {
-    return WHEN(record->present & (HAS_TIME | HAS_ESTIMATED_TIME), integer(record->time));
+    return WHEN(record->present & HAS_TIME, integer(record->time));
 }
 
 static struct cell data_symbol_of(struct spe_batch *batch, const struct spe_record *record) {
@@ -56,11 +54,6 @@ static struct cell data_symbol_of(struct spe_batch *batch, const struct spe_reco
     return text(location_symbol_name(
         data_location(&batch->batch.stream->input->processes, thread_span->who.space,
                       spe_virtual_address(record->addresses[ADDRESS_DATA]), thread_span->window.until)));
-}
-
-static struct cell period_of(const struct batch *batch) {
-    const struct event *event = recording_aux_event(batch->stream->input->recording);
-    return WHEN(event && event->period && !(event->flags & EVENT_FREQUENCY), word(event->period));
 }
 
 static bool write_extras(struct spe_batch *batch, size_t row, enum spe_packet_type type) {
@@ -160,13 +153,13 @@ static bool write_extras(struct spe_batch *batch, size_t row, enum spe_packet_ty
     X(security, TEXT, 0, security_of(row, ADDRESS_PC), "secure, nonsecure or realm") \
     X(context_el1, INTEGER, 0, WHEN(row->present & HAS_CONTEXT, integer(row->contexts[0])), \
       "CONTEXTIDR_EL1") \
-    X(context_el2, INTEGER, 0, WHEN(row->present & HAS_CONTEXT << 1, integer(row->contexts[1])), \
+    X(context_el2, INTEGER, 0, WHEN(row->present & HAS_CONTEXT_EL2, integer(row->contexts[1])), \
       "CONTEXTIDR_EL2") \
     X(timestamp, INTEGER, VARIED, WHEN(row->present & HAS_TIMESTAMP, word(row->timestamp)), \
       "the raw counter") \
-    X(time_estimated, INTEGER, NEEDS_TIME, WHEN(time_of(row).present, flag(row->present & HAS_ESTIMATED_TIME)), \
-      "1 if a stray timestamp was replaced by its neighbour's") \
-    X(period, INTEGER, 0, period_of(batch), "operations per sample") \
+    X(time_estimated, INTEGER, NEEDS_TIME, WHEN(time_of(row).present, flag(SPE->survey->clock.offsets.count)), \
+      "1 if time_ns was fitted to the clock chosen with -k, within trace_info's time_error_ns") \
+    X(period, INTEGER, 0, integer_if(SPE->period, (int64_t)SPE->period), "operations per sample, as the driver rounded it") \
     X(other_addresses, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_extras(SPE, index, SPE_ADDRESS)), \
       "implementation-defined addresses, as a JSON object by index") \
     X(other_counters, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_extras(SPE, index, SPE_COUNTER)), \
@@ -181,8 +174,8 @@ SPE_EVENTS(DEFINE_EVENT)
 SUBCLASS_FIELDS(DEFINE_SUBCLASS)
 DEFINE_READER(traits, INTEGER, 0, traits_of(SPE, row), "")
 
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN) SPE_EVENTS(DESCRIBE_EVENT)
-                                                             SUBCLASS_FIELDS(DESCRIBE_SUBCLASS)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN) SPE_EVENTS(DESCRIBE_EVENT)
+                                                              SUBCLASS_FIELDS(DESCRIBE_SUBCLASS)};
 
 static const struct column traits = {.read = read_column_traits, .read_many = read_many_traits};
 
