@@ -17,7 +17,7 @@ def write_stand_in(folder):
     execution = RandomProgram(1).execute(2000)
     execution.process.install(folder / "sysroot")
     slices = schedule([execution])
-    recording, _ = spe.record(slices)
+    recording, _ = spe.record(slices, spe.Options(monotonic=True, data_mappings=True))
     recording.add(*sampling.samples(slices, 100), event=1)
     recording.write(folder / "perf.data")
 

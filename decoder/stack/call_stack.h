@@ -4,7 +4,7 @@
 
 #include "decoder/base/vector.h"
 
-enum code_kind { CODE_USER, CODE_KERNEL, CODE_JIT, CODE_INLINED };
+enum code_kind { CODE_USER, CODE_KERNEL, CODE_JIT, CODE_INLINED, CODE_INTERPRETED, CODE_RUNTIME };
 
 // One function of a stack, as a decoder finds it.
 struct stack_frame {

@@ -9,10 +9,10 @@
 
 enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_COUNT };
 
-// Every piece has a slot number that no other trace on the connection uses. An id is the slot, then a
-// position within the piece.
+// The pieces of a trace have consecutive slot numbers. An id is the slot, then a position within the piece.
 enum { SLOT_SHIFT = 32 };
 
+// One CPU's or one thread's trace, or all the samples of a recording.
 struct stream {
     struct input *input;
     int32_t number, cpu, tid; // UNKNOWN_ID where rows differ or it is not known
@@ -60,11 +60,14 @@ enum wants {
     WANT_BRANCH_STACKS,
     WANT_REGISTERS,
     WANT_COUNTERS,
+    WANT_FIELDS,
+    WANT_CALL_EVENTS,
     WANT_ROW_KIND = 0xff,
     WANT_TIME = 1 << 8,
     WANT_NOTES = 1 << 9,
     WANT_TO_KEEP = 1 << 10, // the batch will be cached, so it should be compact
     WANT_STACKS = 1 << 11,
+    WANT_NET_CALLS = 1 << 12, // only how the piece as a whole changes the call stacks
 };
 
 // Where a piece lies and what it holds, short of decoding it.
@@ -77,9 +80,11 @@ struct piece_summary {
     bool is_first, is_last;                                                  // of its fragment
 };
 
+// A kind of trace: what it can do, and how.
 struct source {
     enum source_kind kind;
     const char *name, *how_to_record;
+    bool has_unordered_times; // by its nature, so that no query need ask
     bool (*is_in)(const struct recording *recording);
     // Lists the input's streams, from headers alone.
     bool (*plan)(struct input *input);
@@ -92,6 +97,8 @@ struct source {
     bool (*time_span)(const struct stream *stream, size_t piece, struct window *span);
     struct batch *(*decode)(const struct stream *stream, size_t piece, unsigned wants);
     bool (*summarise)(const struct stream *stream, size_t piece, struct piece_summary *summary);
+    // Where a row of WANT_RECORDS ran. Optional.
+    struct place (*place_of)(struct batch *batch, size_t row);
     // Adds what is doubtful about the input as a whole. Optional.
     bool (*check)(struct input *input, struct notes *notes);
 };

@@ -187,8 +187,8 @@ static bool describe_source(const struct trace *trace, const struct source *sour
         const struct recording *recording = (*input)->recording;
         is_present |= source->is_in(recording);
         amount += source->kind == SOURCE_SAMPLES ? recording->sample_count : 0;
-        FOR_EACH (fragment, &recording->fragments)
-            amount += source->kind != SOURCE_SAMPLES && source->is_in(recording) ? fragment->bytes.size : 0;
+        if (source->kind != SOURCE_SAMPLES)
+            amount += recording_trace_size(recording, source->kind == SOURCE_ETM ? TRACE_ETM : TRACE_SPE);
     }
     if (!is_present || source->kind == SOURCE_SAMPLES)
         return !is_present || bytes_format(text, "%s%" PRIu64 " ordinary sample%s", separator, amount,
@@ -205,7 +205,7 @@ bool trace_describe(const struct trace *trace, byte_vector *text) {
         if (!describe_source(trace, sources[kind], text->count > start ? " and " : "", text))
             return false;
     FOR_EACH (input, &trace->inputs)
-        if ((*input)->recording->aux_kind == AUX_UNSUPPORTED)
+        if ((*input)->recording->unsupported_trace)
             return bytes_format(text, "%s%s, which armtrace does not decode (use perf script)",
                                 text->count > start ? " and " : "", (*input)->recording->unsupported_trace);
     return text->count > start || bytes_format(text, "only side-band records");

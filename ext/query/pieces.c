@@ -68,6 +68,8 @@ bool pieces_start(struct pieces *pieces, const struct request *request) {
     const struct table *table = request->table;
     *pieces = (struct pieces){request, table_column_with(table, IS_ID), table_column_with(table, IS_TIME),
                               .done = 0};
+    if (table->prepare && !table->prepare(request))
+        return false;
     pieces->bounds_ids = filter_bounds(&request->filter, pieces->id_column, &pieces->ids);
     pieces->narrows_by_time = pieces->bounds_times =
         filter_bounds(&request->filter, pieces->time_column, &pieces->times);

@@ -64,6 +64,8 @@ struct table {
     bool id_repeats, needs_no_trace;
     unsigned required_parameters; // a bit each
     size_t (*fold)(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights);
+    // Runs on the query's own thread before any piece is chosen. Optional.
+    bool (*prepare)(const struct request *request);
     struct row_source *(*open)(const struct request *request);
 };
 
