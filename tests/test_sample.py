@@ -40,7 +40,7 @@ class SampleTest(recorded.TestCase):
         for threads in (1, 4):
             tables = self.queries(recording, [
                 "SELECT pid, tid, time_ns, cpu, pc, symbol, period, mode FROM sample",
-                "SELECT time_ns, depth, f.pc, f.symbol FROM sample s JOIN sample_frame f ON sample_id = s.id"
+                "SELECT f.time_ns, depth, f.pc, f.symbol FROM sample s JOIN sample_frame f ON sample_id = s.id"
                 " ORDER BY s.id, depth",
                 "SELECT time_ns, depth, from_pc, from_symbol, to_pc, to_symbol, mispredicted"
                 " FROM sample_branch JOIN sample ON sample_id = id ORDER BY id, depth"], threads=threads)

@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#define NOTE_TEXT(kind, severity, unit, message, advice) {#kind, #severity, unit, message, advice},
+#define NOTE_TEXT(name, level, counted, what, ...)                                                           \
+    {.kind = #name, .severity = #level, .unit = (counted), .message = (what), .advice = __VA_ARGS__},
 static const struct note_text texts[] = {NOTE_KINDS(NOTE_TEXT)};
 
 enum { MAX_NOTES_WITH_SUBJECTS = 10000 };
@@ -43,6 +44,7 @@ bool notes_add(struct notes *notes, struct note note) {
 }
 
 bool notes_add_all(struct notes *notes, const struct notes *others) {
+    notes->row_count += others->row_count;
     FOR_EACH (note, &others->list)
         if (!notes_add(notes, **note))
             return false;
@@ -53,4 +55,5 @@ void notes_free(struct notes *notes) {
     vector_free(&notes->list);
     map_free(&notes->by_key);
     arena_free(&notes->arena);
+    notes->row_count = 0;
 }

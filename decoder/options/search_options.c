@@ -20,14 +20,22 @@ static bool set_buildid_dir(struct options *options, const char *key, const char
     return options->search.buildid_dir != NULL;
 }
 
+static bool set_inline(struct options *options, const char *key, const char *value) {
+    options->search.shows_inlined = strcmp(value, "1") == 0;
+    return options->search.shows_inlined || strcmp(value, "0") == 0 || fail("%s=%s: use 1 or 0", key, value);
+}
+
 const struct option_definition search_option_definitions[] = {
     {.key = "symfs", .set = add_symfs, .is_repeatable = true},
     {.key = "vmlinux", .set = set_vmlinux},
     {.key = "kallsyms", .set = set_kallsyms},
     {.key = "buildid_dir", .set = set_buildid_dir},
+    {.key = "inline", .set = set_inline},
     {0},
 };
 
 void search_options_free(struct search_options *search) {
     vector_free(&search->symfs);
+    vector_free(&search->proguard);
+    vector_free(&search->images);
 }

@@ -2,6 +2,7 @@
 // lived at the same time and are sorted by it.
 #include "decoder/process/address_tree.h"
 
+// Node 1 is the root, and the leaf for the addresses from edge e on is node `edges.count + e`.
 struct address_tree {
     const struct mapping *mappings;
     VECTOR(uint64_t) edges;
@@ -56,12 +57,14 @@ static bool fill(struct address_tree *tree, size_t count) {
     if (!collect_edges(tree, count))
         return false;
     size_t nodes = 2 * tree->edges.count;
-    if (!(tree->node_starts = allocate(nodes + 1, sizeof *tree->node_starts)))
+    tree->node_starts = allocate(nodes + 1, sizeof *tree->node_starts);
+    if (!tree->node_starts)
         return false;
     place_all(tree, count);
     for (size_t node = 1; node <= nodes; node++)
         tree->node_starts[node] += tree->node_starts[node - 1];
-    if (!(tree->entries = allocate(tree->node_starts[nodes], sizeof *tree->entries)))
+    tree->entries = allocate(tree->node_starts[nodes], sizeof *tree->entries);
+    if (!tree->entries)
         return false;
     place_all(tree, count);
     return true;
@@ -85,6 +88,11 @@ void address_tree_free(struct address_tree *tree) {
     free(tree->node_starts);
     free(tree->entries);
     free(tree);
+}
+
+uint64_t address_tree_next_edge(const struct address_tree *tree, uint64_t address) {
+    size_t next = edges_up_to(tree, address);
+    return next < tree->edges.count ? tree->edges.items[next] : UINT64_MAX;
 }
 
 const struct mapping *address_tree_next(const struct address_tree *tree, uint64_t address, int64_t moment) {

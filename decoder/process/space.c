@@ -1,148 +1,9 @@
 #include "decoder/process/space.h"
 
-#include "decoder/base/cancellation.h"
 #include "decoder/process/address_tree.h"
+#include "decoder/process/inheritance.h"
 
-#include <search.h>
-
-enum { MAX_MAPPINGS_PER_SPACE = 1 << 24, MAX_DEAD_NEIGHBOURS = 256 };
-
-// The live mappings during replay, in a search tree where overlapping ranges compare equal.
-struct live {
-    uint64_t start, end;
-    size_t index;
-};
-
-struct replay {
-    struct space *space;
-    void *tree;
-};
-
-static int compare_live(const void *left, const void *right) {
-    const struct live *a = left, *b = right;
-    return a->end <= b->start ? -1 : b->end <= a->start;
-}
-
-static bool add_mapping(struct replay *replay, struct region region, int64_t moment) {
-    struct space *space = replay->space;
-    if (region.start >= region.end)
-        return true;
-    if (space->mappings.count == MAX_MAPPINGS_PER_SPACE)
-        return fail("process %d has more than the limit of %d mappings", space->pid, MAX_MAPPINGS_PER_SPACE);
-    if (!vector_push(&space->mappings, (struct mapping){region, 0, moment, MOMENT_LAST, space}))
-        return false;
-    if (region.memory_spaces)
-        return true;
-    struct live *live = NEW(struct live);
-    if (!live)
-        return false;
-    *live = (struct live){region.start, region.end, space->mappings.count - 1};
-    if (tsearch(live, &replay->tree, compare_live))
-        return true;
-    free(live);
-    return fail_memory();
-}
-
-// Ends every mapping that overlaps the range; the parts outside it live on as new mappings.
-static bool unmap(struct replay *replay, uint64_t start, uint64_t end, int64_t moment) {
-    struct live range = {start, end, 0}, **found;
-    while (start < end && (found = tfind(&range, &replay->tree, compare_live))) {
-        struct live *live = *found;
-        struct mapping *old = &replay->space->mappings.items[live->index];
-        tdelete(live, &replay->tree, compare_live);
-        free(live);
-        old->died = moment;
-        struct region head = old->region, tail = old->region;
-        head.end = start;
-        tail.offset += end - tail.start;
-        tail.start = end;
-        if (!add_mapping(replay, head, moment) || !add_mapping(replay, tail, moment))
-            return false;
-    }
-    return true;
-}
-
-static bool replay_changes(struct replay *replay) {
-    struct space *space = replay->space;
-    if (space->parent)
-        FOR_EACH (inherited, &space->parent->mappings)
-            if (mapping_lives_through(inherited, (struct window){space->born, space->born}) &&
-                !add_mapping(replay, inherited->region, space->born))
-                return false;
-    FOR_EACH (entry, &space->changes) {
-        const struct change *change = *entry;
-        bool is_exec = change->kind == CHANGE_EXEC;
-        if (!unmap(replay, is_exec ? 0 : change->region.start, is_exec ? UINT64_MAX : change->region.end,
-                   change->moment))
-            return false;
-        if (!is_exec && change->region.file && !add_mapping(replay, change->region, change->moment))
-            return false;
-    }
-    return true;
-}
-
-// Drops mappings that were replaced the moment they appeared.
-static void number_mappings(struct space *space) {
-    size_t kept = 0;
-    FOR_EACH (mapping, &space->mappings)
-        if (mapping->born < mapping->died) {
-            mapping->id = space->first_id + (int64_t)kept + 1;
-            space->mappings.items[kept++] = *mapping;
-        }
-    space->mappings.count = kept;
-}
-
-static int compare_starts(const void *left, const void *right) {
-    const struct mapping *const *a = left, *const *b = right;
-    return (*a)->region.start != (*b)->region.start ? COMPARE((*a)->region.start, (*b)->region.start)
-                                                    : COMPARE(*a, *b);
-}
-
-static bool list_programs(struct space *space) {
-    space->programs.count = 0;
-    FOR_EACH (mapping, &space->mappings) {
-        enum file_kind kind = mapping->region.file->kind;
-        if ((kind == FILE_USER || kind == FILE_KERNEL) && mapping->region.permissions & PERMISSION_EXECUTE &&
-            !vector_push(&space->programs, mapping))
-            return false;
-    }
-    vector_sort(&space->programs, compare_starts);
-    return true;
-}
-
-static bool build_from_parent(void *subject) {
-    struct replay replay = {.space = subject};
-    struct space *space = subject;
-    bool ok = replay_changes(&replay);
-    tdestroy(replay.tree, free);
-    number_mappings(space);
-    ok = ok && list_programs(space) &&
-         (space->tree = address_tree_build(space->mappings.items, space->mappings.count));
-    if (!ok)
-        vector_free(&space->mappings);
-    return ok;
-}
-
-bool space_build(struct space *space) {
-    // Oldest ancestor first, without recursion: a chain of forks can be very long.
-    VECTOR(struct space *) unbuilt = {0};
-    bool ok = true;
-    for (; ok && space && !space->built.done; space = space->parent)
-        ok = vector_push(&unbuilt, space);
-    while (ok && unbuilt.count) {
-        space = unbuilt.items[--unbuilt.count];
-        ok = keep_going() && run_once(&space->built, build_from_parent, space);
-    }
-    vector_free(&unbuilt);
-    return ok;
-}
-
-void space_free(struct space *space) {
-    vector_free(&space->changes);
-    vector_free(&space->mappings);
-    vector_free(&space->programs);
-    address_tree_free(space->tree);
-}
+enum { MAX_DEAD_NEIGHBOURS = 256 };
 
 static void narrow_at(struct window *window, int64_t moment, int64_t change) {
     if (change <= moment)
@@ -163,50 +24,115 @@ void space_narrow_to_steady(const struct space *space, int64_t moment, struct wi
         narrow_at(window, moment, changes[next]->moment);
 }
 
-static bool holds_same_code(const struct mapping *a, const struct mapping *b) {
-    return a->region.file == b->region.file &&
-           (a->region.file->kind == FILE_JIT ||
-            a->region.start - a->region.offset == b->region.start - b->region.offset);
+static bool is_built(struct space *space) {
+    return space && (space->built.done || space_build(space));
+}
+
+// The ancestor's mapping that the space still looks through to at an address.
+static const struct mapping *visible_inherited(const struct space *space, uint64_t address) {
+    if (space->inherits_until <= space->born || hides_inherited(space, address))
+        return NULL;
+    return mapping_at_fork(space, address);
+}
+
+const struct mapping *space_next_mapping(struct space *space, uint64_t address, int64_t moment) {
+    if (!is_built(space))
+        return NULL;
+    const struct mapping *own = address_tree_next(space->tree, address, moment);
+    if ((own && own->born <= moment) || MIN(moment, MOMENT_LAST - 1) >= space->inherits_until)
+        return own;
+    const struct mapping *inherited = visible_inherited(space, address);
+    return inherited ? adopt_mapping(space, inherited) : own;
+}
+
+bool hold_same_code(const struct region *a, const struct region *b) {
+    return a->file == b->file && (a->file->kind == FILE_JIT || a->start - a->offset == b->start - b->offset);
 }
 
 const struct mapping *space_find(struct space *space, uint64_t address, struct window window,
                                  bool *ambiguous) {
-    if (!space || !(space->built.done || space_build(space)))
-        return NULL;
-    const struct mapping *found = address_tree_next(space->tree, address, window.since);
-    for (const struct mapping *later = found;
-         later && later->died <= window.until && later->died < MOMENT_LAST;) {
-        later = address_tree_next(space->tree, address, later->died);
+    const struct mapping *found = space_next_mapping(space, address, window.since);
+    const struct mapping *later = found;
+    while (later && later->died <= window.until && later->died < MOMENT_LAST) {
+        later = space_next_mapping(space, address, later->died);
         if (!later || later->born > window.until)
             break;
         bool was_code = found->region.permissions & PERMISSION_EXECUTE;
         bool is_code = later->region.permissions & PERMISSION_EXECUTE;
-        if (was_code && is_code && !holds_same_code(found, later)) {
+        if (was_code && is_code && !hold_same_code(&found->region, &later->region)) {
             *ambiguous = true;
             return NULL;
         }
-        found = is_code || !was_code ? later : found;
+        if (is_code || !was_code)
+            found = later;
     }
     return found;
 }
 
 const struct mapping *space_find_dump(struct space *space, uint64_t address, uint16_t memory_spaces) {
-    if (space && space_build(space))
-        FOR_EACH (mapping, &space->mappings)
-            if (mapping_covers(mapping, address) && mapping->region.memory_spaces & memory_spaces)
-                return mapping;
+    if (!is_built(space))
+        return NULL;
+    FOR_EACH (mapping, &space->mappings)
+        if (mapping_covers(mapping, address) && mapping->region.memory_spaces & memory_spaces)
+            return mapping;
     return NULL;
 }
 
-const struct mapping *space_nearby_program(struct space *space, uint64_t address, int64_t moment, int step) {
-    if (!space || !space_build(space))
-        return NULL;
+static const struct region *nearby_own_program(const struct space *space, uint64_t address, int64_t moment,
+                                               int step) {
     const struct mapping **programs = space->programs.items;
-    size_t index =
-        PARTITION_POINT(i, 0, space->programs.count, programs[i]->region.start <= address) - (step < 0);
-    for (int tried = 0; index < space->programs.count && tried < MAX_DEAD_NEIGHBOURS;
-         tried++, index += (size_t)step)
+    size_t index = PARTITION_POINT(i, 0, space->programs.count, programs[i]->region.start <= address);
+    if (step < 0)
+        index--; // wraps around when there is none
+    for (int tried = 0; index < space->programs.count && tried < MAX_DEAD_NEIGHBOURS; tried++) {
         if (mapping_lives_through(programs[index], (struct window){moment, moment}))
-            return programs[index];
+            return &programs[index]->region;
+        index += (size_t)step;
+    }
     return NULL;
+}
+
+const struct region *space_nearby_program(struct space *space, uint64_t address, int64_t moment, int step) {
+    if (!is_built(space))
+        return NULL;
+    const struct region *own = nearby_own_program(space, address, moment, step);
+    if (moment >= space->inherits_until)
+        return own;
+    const struct region *inherited = space_nearby_program(space->parent, address, space->born, step);
+    if (!inherited || hides_inherited(space, inherited->start))
+        return own;
+    bool is_own_nearer = own && COMPARE(inherited->start, own->start) == step;
+    return is_own_nearer ? own : inherited;
+}
+
+const struct mapping *space_mapping_numbered(struct space *space, uint32_t number) {
+    if (!is_built(space) || number == 0 || number > space->inherited_count + space->mappings.count)
+        return NULL;
+    const struct space *owner = space;
+    while (number <= owner->inherited_count)
+        owner = owner->parent;
+    const struct mapping *mapping = &owner->mappings.items[number - owner->inherited_count - 1];
+    if (owner == space)
+        return mapping;
+    return visible_inherited(space, mapping->region.start) == mapping ? adopt_mapping(space, mapping) : NULL;
+}
+
+static int compare_ids(const void *left, const void *right) {
+    return COMPARE(((const struct mapping *)left)->id, ((const struct mapping *)right)->id);
+}
+
+bool space_list_mappings(struct space *space, mapping_vector *list) {
+    if (!is_built(space))
+        return false;
+    const struct mapping *inherited =
+        space->inherits_until > space->born ? next_mapping_at_fork(space, 0, UINT64_MAX) : NULL;
+    for (; inherited; inherited = next_mapping_at_fork(space, inherited->region.end, UINT64_MAX))
+        if (!hides_inherited(space, inherited->region.start) &&
+            !vector_push(list, as_inherited(space, inherited)))
+            return false;
+    vector_sort(list, compare_ids);
+    FOR_EACH (own, &space->mappings)
+        if (!vector_push(list, *own))
+            return false;
+    return true;
 }

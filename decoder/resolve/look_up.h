@@ -4,6 +4,7 @@
 #include "decoder/base/cell.h"
 #include "decoder/trace/trace.h"
 
+// What an address turned out to be.
 struct found_address {
     struct place place;
     struct location location; // also for data outside its file's mappings

@@ -71,12 +71,8 @@ bool sample_stack_pointer(const struct sample_batch *batch, const struct sample 
     enum machine machine = batch->batch.stream->input->recording->machine;
     for (int set = REGISTERS_INTERRUPT; set >= REGISTERS_USER && machine != MACHINE_UNKNOWN; set--) {
         struct registers registers = sample_registers(batch, sample, (enum register_set)set);
-        unsigned number = stack_pointer_number(machine, registers);
-        if (registers.mask >> number & 1) {
-            size_t before = (size_t)__builtin_popcountll(registers.mask & ((1ULL << number) - 1));
-            *value = load_u64(registers.values + 8 * before);
+        if (registers_get(registers, stack_pointer_number(machine, registers), value))
             return true;
-        }
     }
     return false;
 }
@@ -87,20 +83,52 @@ const char *cpu_mode_name(enum cpu_mode mode) {
 }
 
 const char *branch_type_name(uint64_t flags) {
-    uint64_t type = bits_of(flags, 23, 20);
-    return type == 15 ? extended_branch_types[bits_of(flags, 29, 26)] : branch_types[type];
+    enum { TYPE_IS_EXTENDED = 15 };
+    uint64_t type = bits_of(flags, 23, 20), extended_type = bits_of(flags, 29, 26);
+    return type == TYPE_IS_EXTENDED ? extended_branch_types[extended_type] : branch_types[type];
 }
 
 // Where the data was found. A level that is only known to have missed is not that.
 const char *memory_level_name(uint64_t data_source) {
-    enum { LEVEL_MISS = 4, NUMBER_ANY_CACHE = 11, NUMBER_DRAM = 13 };
+    enum { LEVEL_MISS = 4, FIRST_LEVEL_FLAG = 3 };
+    enum { NUMBER_L4 = 4, NUMBER_ANY_CACHE = 11, NUMBER_DRAM = 13 };
     uint64_t flags = bits_of(data_source, 18, 5), number = bits_of(data_source, 36, 33);
-    const char *name = levels_by_number[number];
+    bool is_remote = bits_of(data_source, 37, 37);
     if (flags & LEVEL_MISS)
         return NULL;
-    if (name && bits_of(data_source, 37, 37))
-        return number == NUMBER_DRAM                       ? "remote_dram"
-               : number <= 4 || number == NUMBER_ANY_CACHE ? "remote_cache"
-                                                           : name;
-    return name || !(flags >> 3) ? name : levels_by_flag[__builtin_ctzll(flags >> 3)];
+    if (!levels_by_number[number]) {
+        uint64_t levels = flags >> FIRST_LEVEL_FLAG;
+        return levels ? levels_by_flag[__builtin_ctzll(levels)] : NULL;
+    }
+    if (is_remote && number == NUMBER_DRAM)
+        return "remote_dram";
+    if (is_remote && (number <= NUMBER_L4 || number == NUMBER_ANY_CACHE))
+        return "remote_cache";
+    return levels_by_number[number];
+}
+
+const char *frame_origin_name(enum frame_origin origin) {
+    static const char *const names[] = {
+        [FRAME_RECORDED] = "recorded",           [FRAME_REGISTERS] = "registers",
+        [FRAME_UNWIND_TABLE] = "unwind_table",   [FRAME_POINTER] = "frame_pointer",
+        [FRAME_LINK_REGISTER] = "link_register", [FRAME_SIGNAL_CONTEXT] = "signal_context",
+        [FRAME_BRANCH_STACK] = "branch_stack"};
+    return names[origin];
+}
+
+const char *frame_kind_name(enum frame_kind kind) {
+    switch (kind) {
+    case FRAME_JIT: return "jit";
+    case FRAME_INTERPRETED: return "interpreted";
+    case FRAME_RUNTIME: return "runtime";
+    default: return "native";
+    }
+}
+
+const char *chain_end_name(enum chain_end end) {
+    static const char *const names[] = {[CHAIN_COMPLETE] = "complete",
+                                        [CHAIN_DUMP_ENDED] = "dump_ended",
+                                        [CHAIN_NO_BINARY] = "no_binary",
+                                        [CHAIN_NO_RULE] = "no_rule"};
+    return names[end];
 }

@@ -1,5 +1,6 @@
-#include "decoder/sample/sample.h"
+#include "decoder/sample/shared.h"
 
+// A sample record that is being read. `base` is the start of the batch's bytes.
 struct parse {
     struct reader body;
     const uint8_t *base;
@@ -35,23 +36,34 @@ static uint32_t skip_registers(struct parse *parse, uint64_t bit, uint64_t mask)
     return field(parse, bit) && read_array(&parse->body, (uint64_t)__builtin_popcountll(mask), 8) ? start : 0;
 }
 
+// The room for the copy, the copy, and how much of the room it fills.
+static uint32_t skip_user_stack(struct parse *parse) {
+    uint32_t start = here(parse);
+    uint64_t room = field(parse, SAMPLE_USER_STACK);
+    if (!room)
+        return 0;
+    read_bytes(&parse->body, room);
+    read_u64(&parse->body);
+    return start;
+}
+
 static void parse_lists(struct parse *parse, struct sample *sample) {
     const struct event *event = sample->event;
-    sample->counters = sample->frames = sample->branches = 0;
+    sample->counters = sample->frames = sample->raw = sample->branches = 0;
     if (parse->type & SAMPLE_READ)
         sample->counters = skip_counters(parse, event->read_format);
     if (parse->type & SAMPLE_CALLCHAIN)
         sample->frames = skip_list(parse, 0, 8);
-    if (parse->type & SAMPLE_RAW)
+    if (parse->type & SAMPLE_RAW) {
+        sample->raw = here(parse);
         read_bytes(&parse->body, read_u32(&parse->body));
+    }
     if (parse->type & SAMPLE_BRANCH_STACK)
         sample->branches =
             skip_list(parse, event->branch_sample_type & BRANCH_HARDWARE_INDEX ? 8 : 0,
                       BRANCH_ENTRY_SIZE + (event->branch_sample_type & BRANCH_COUNTERS ? 8 : 0));
     sample->registers[REGISTERS_USER] = skip_registers(parse, SAMPLE_USER_REGISTERS, event->user_registers);
-    uint64_t stack_size = field(parse, SAMPLE_USER_STACK);
-    if (stack_size && read_bytes(&parse->body, stack_size))
-        read_u64(&parse->body);
+    sample->user_stack = skip_user_stack(parse);
 }
 
 static bool parse_sample(struct parse *parse, struct sample *sample) {
@@ -74,6 +86,7 @@ static bool parse_sample(struct parse *parse, struct sample *sample) {
     sample->registers[REGISTERS_INTERRUPT] =
         skip_registers(parse, SAMPLE_INTERRUPT_REGISTERS, event->interrupt_registers);
     sample->physical_address = field(parse, SAMPLE_PHYSICAL_ADDRESS);
+    sample->cgroup = field(parse, SAMPLE_CGROUP_ID);
     return !parse->body.overrun;
 }
 
@@ -102,6 +115,13 @@ static void identify(const struct stream *stream, struct sample *sample, struct 
         sample->who.el = 0;
 }
 
+static int64_t moment_of(const struct recording *recording, const struct sample *sample,
+                         int64_t record_number) {
+    if (!recording->timed)
+        return record_number;
+    return sample_has(sample, SAMPLE_TIME) ? sample->time : recording->latest;
+}
+
 static bool add_sample(struct sample_batch *batch, const struct sample_block *block, const uint8_t *at,
                        int64_t number, struct recent_thread *recent) {
     const struct recording *recording = batch->batch.stream->input->recording;
@@ -112,15 +132,17 @@ static bool add_sample(struct sample_batch *batch, const struct sample_block *bl
     sample->event = event_of_record(recording, &record);
     sample->mode = record.misc & MISC_MODE;
     sample->offset = (uint32_t)(at - batch->bytes.items);
-    struct parse parse = {reader_of(at + RECORD_HEADER_SIZE, record.body.left), batch->bytes.items,
-                          sample->event ? sample->event->sample_type : 0};
+    sample->stack = NULL;
+    struct parse parse = {.body = record.body,
+                          .base = batch->bytes.items,
+                          .type = sample->event ? sample->event->sample_type : 0};
     if (!sample->event || !parse_sample(&parse, sample))
-        return notes_add(&batch->batch.notes,
-                         (struct note){NOTE_damaged_record, UNKNOWN_ID, block->bytes.offset + sample->offset,
-                                       record.size, "sample"});
-    sample->moment = !recording->timed                 ? number
-                     : sample_has(sample, SAMPLE_TIME) ? sample->time
-                                                       : recording->latest;
+        return notes_add(&batch->batch.notes, (struct note){.kind = NOTE_damaged_record,
+                                                            .cpu = UNKNOWN_ID,
+                                                            .offset = block->bytes.offset + sample->offset,
+                                                            .amount = record.size,
+                                                            .subject = "sample"});
+    sample->moment = moment_of(recording, sample, number);
     identify(batch->batch.stream, sample, recent);
     batch->samples.count++;
     return true;
@@ -149,6 +171,17 @@ static void destroy(struct batch *base) {
     vector_return(base->stream->input->recycler, &batch->bytes);
     vector_return(base->stream->input->recycler, &batch->samples);
     vector_return(base->stream->input->recycler, &batch->parts);
+    vector_free(&batch->chain);
+}
+
+static bool fill_batch(struct sample_batch *batch, unsigned wants) {
+    if (!read_samples(batch, &recording_of_samples(batch)->sample_blocks.items[batch->batch.piece]))
+        return false;
+    enum wants kind = wants & WANT_ROW_KIND;
+    batch->wants_frame_kinds = wants & WANT_STACKS;
+    if (kind != WANT_RECORDS)
+        return sample_add_parts(batch, kind);
+    return !(wants & WANT_STACKS) || sample_make_stacks(batch);
 }
 
 static struct batch *decode(const struct stream *stream, size_t piece, unsigned wants) {
@@ -156,33 +189,43 @@ static struct batch *decode(const struct stream *stream, size_t piece, unsigned 
     if (!batch)
         return NULL;
     enum wants kind = wants & WANT_ROW_KIND;
-    if (read_samples(batch, &stream->input->recording->sample_blocks.items[piece]) && kind != WANT_RECORDS)
-        sample_add_parts(batch, kind);
+    fill_batch(batch, wants);
     batch->batch.count = kind == WANT_RECORDS ? batch->samples.count : batch->parts.count;
     batch->batch.bytes +=
         vector_bytes(&batch->bytes) + vector_bytes(&batch->samples) + vector_bytes(&batch->parts);
     return batch_finish(&batch->batch);
 }
 
-struct place sample_place(struct sample_batch *batch, const struct sample *sample, uint64_t address,
-                          enum cpu_mode mode) {
-    if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER || mode == MODE_HYPERVISOR)
-        return (struct place){NULL, address, true};
-    return place_at(&batch->mappings, &sample->who, address, (struct window){sample->moment, sample->moment});
-}
-
 // An event that happened to take no sample gives an empty table, not an error.
 static bool is_in(const struct recording *recording) {
     FOR_EACH (event, &recording->events)
-        if (recording->aux_kind == AUX_NONE && !starts_with((*event)->name, "dummy"))
+        if (!recording_has_any_trace(recording) && !starts_with((*event)->name, "dummy"))
             return true;
     return recording->sample_count > 0;
 }
 
 static bool plan(struct input *input) {
-    struct stream stream = {input, UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID,
+    input->source_details[SOURCE_SAMPLES] = NEW(struct samples_shared);
+    if (!input->source_details[SOURCE_SAMPLES])
+        return false;
+    struct stream stream = {.input = input,
+                            .number = UNKNOWN_ID,
+                            .cpu = UNKNOWN_ID,
+                            .tid = UNKNOWN_ID,
                             .piece_count = input->recording->sample_blocks.count};
     return !stream.piece_count || vector_push(&input->streams[SOURCE_SAMPLES], stream);
+}
+
+static void release(struct input *input) {
+    struct samples_shared *shared = input->source_details[SOURCE_SAMPLES];
+    if (!shared)
+        return;
+    while (shared->spare_caches) {
+        struct spare_cache *spare = shared->spare_caches;
+        shared->spare_caches = spare->next;
+        free(spare);
+    }
+    free(shared);
 }
 
 static bool is_in_time_order(const struct stream *stream) {
@@ -202,6 +245,7 @@ const struct source sample_source = {
     .how_to_record = "perf record -e cycles -- COMMAND",
     .is_in = is_in,
     .plan = plan,
+    .release = release,
     .is_in_time_order = is_in_time_order,
     .time_span = time_span,
     .decode = decode,

@@ -5,17 +5,22 @@
 #include "decoder/symbols/elf_file.h"
 #include "decoder/symbols/lines.h"
 
-// Recordings share a binary when its build id proves it the same, or when they would search the same places.
+static bool is_plain_file(const struct mapped_file *file) {
+    return (file->kind == FILE_USER || file->kind == FILE_VDSO) && !file->embedded.size;
+}
+
+// Recordings share a binary when its build id proves it the same, or when they would accept the same file.
 static bool can_share(const void *object, const void *wanted) {
     const struct mapped_file *a = ((const struct binary *)object)->file, *b = wanted;
-    bool is_plain = a->kind == FILE_USER || a->kind == FILE_VDSO;
-    bool is_proven = a->build_id.size || strcmp(a->recording->directory, b->recording->directory) == 0;
-    return a->kind == b->kind && a->executable == b->executable && a->pid == b->pid &&
-           a->anchor_address == b->anchor_address && strcmp(a->path, b->path) == 0 &&
-           memcmp(&a->build_id, &b->build_id, sizeof a->build_id) == 0 &&
-           (a->recording == b->recording ||
-            (is_plain && is_proven && !a->embedded.size && !b->embedded.size &&
-             a->recording->machine == b->recording->machine));
+    if (!are_same_mapped_file(a, b) || a->executable != b->executable)
+        return false;
+    if (a->recording == b->recording)
+        return true;
+    if (!is_plain_file(a) || !is_plain_file(b) || a->recording->machine != b->recording->machine)
+        return false;
+    return a->build_id.size || (a->kind == FILE_USER && a->has_namesake == b->has_namesake &&
+                                a->extent.end_offset == b->extent.end_offset &&
+                                strcmp(a->recording->directory, b->recording->directory) == 0);
 }
 
 static struct binary *add_binary(struct binaries *binaries, const struct mapped_file *file) {
@@ -36,6 +41,7 @@ static struct binary *add_linked_image(struct binaries *binaries, struct recordi
     if (!file)
         return NULL;
     *file = (struct mapped_file){.path = binaries->options->search.vmlinux,
+                                 .exact_path = binaries->options->search.vmlinux,
                                  .kind = FILE_KERNEL,
                                  .anchor_symbol = "",
                                  .executable = true,
@@ -48,14 +54,13 @@ bool binaries_attach(struct binaries *binaries, struct recording *recording) {
     struct binary *linked_image = has_linked_image ? add_linked_image(binaries, recording) : NULL;
     FOR_EACH (entry, &recording->mapped_files) {
         struct mapped_file *file = *entry;
-        uint64_t key = hash_bytes(hash_text(file->path), &file->build_id, sizeof file->build_id);
-        key = hash_mix(key, file->kind == FILE_USER && !file->embedded.size
-                                ? 0
-                                : (uintptr_t)file * (file->kind != FILE_VDSO));
+        uint64_t key = hash_mix(hash_mapped_file(file), is_plain_file(file) ? 0 : (uintptr_t)recording);
         file->binary = map_find(&binaries->by_key, &key, can_share, file);
-        if (!file->binary &&
-            !((file->binary = add_binary(binaries, file)) && map_put(&binaries->by_key, key, file->binary)))
-            return false;
+        if (!file->binary) {
+            file->binary = add_binary(binaries, file);
+            if (!file->binary || !map_put(&binaries->by_key, key, file->binary))
+                return false;
+        }
         if (linked_image)
             file->binary->named_by = linked_image;
     }

@@ -43,6 +43,7 @@ struct binary {
     // Without segments to go by, an ELF address is the mapping's offset plus this.
     bool has_shift, shift_from_start;
     uint64_t shift;
+    bool is_bytecode; // a dex file, which Android's runtime interprets
     struct symbol_table symbols;
     const char *symbols_found_at;
     uint64_t kernel_slide; // set with the symbols

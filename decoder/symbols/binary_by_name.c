@@ -14,7 +14,8 @@ static int fit_of(const struct binary *binary, const char *name) {
 static bool are_different_builds(const struct mapped_file *a, const struct mapped_file *b) {
     if (a->build_id.size && b->build_id.size)
         return memcmp(a->build_id.bytes, b->build_id.bytes, MAX_BUILD_ID) != 0;
-    return strcmp(a->path, b->path) != 0 || (a->kind == FILE_USER && a->anchor_address != b->anchor_address);
+    return strcmp(a->path, b->path) != 0 || a->distinction.apk_offset != b->distinction.apk_offset ||
+           a->has_namesake;
 }
 
 struct binary *binaries_find(struct binaries *binaries, const char *name, const char *trace_path) {

@@ -105,8 +105,9 @@ struct code_span code_span_of(struct location location) {
         return span_of_segment(code, segment_with_address(&binary->image.summary, location.address), 0);
     if (!binary_load_symbols(binary))
         return (struct code_span){0};
-    uint64_t slide = binary->file->kind == FILE_MODULE ? binary->file->anchor_address - binary->shift
-                                                       : binary->kernel_slide;
+    uint64_t slide = binary->file->kind == FILE_MODULE
+                         ? binary->file->distinction.load_address - binary->shift
+                         : binary->kernel_slide;
     return span_of_segment(code, segment_with_address(&code->core.summary, location.address + slide), -slide);
 }
 

@@ -42,7 +42,7 @@ void search_debuginfod(struct search *search, const struct build_id *id, bool de
         binary_reject(search->binary, "DEBUGINFOD_URLS", "needs libdebuginfod.so.1 (Debian: libdebuginfod1)");
         return;
     }
-    char text[2 * MAX_BUILD_ID + 1], *path = NULL;
+    char text[BUILD_ID_TEXT_SIZE], *path = NULL;
     build_id_format_unpadded(id, text);
     library.set_progress(client, should_cancel);
     int descriptor = (debug_file ? library.find_debug_file

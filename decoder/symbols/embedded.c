@@ -14,6 +14,7 @@ static void set_shift(struct binary *binary, uint32_t type, uint64_t lowest_addr
     if (type == TYPE_MODULE && placement == NOT_PLACED)
         placement = 0;
     binary->has_shift = type == TYPE_MODULE || type == TYPE_ELF || type == TYPE_DEX;
+    binary->is_bytecode = type == TYPE_DEX;
     binary->shift_from_start = type == TYPE_ELF && placement == NOT_PLACED;
     if (type == TYPE_MODULE || type == TYPE_ELF)
         binary->shift = lowest_address - (binary->shift_from_start ? 0 : placement);

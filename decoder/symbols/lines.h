@@ -27,6 +27,11 @@ struct line_rows {
     size_t count;
 };
 
+// Demangled; NULL if it has none.
+static inline const char *scope_name(struct binary *binary, struct scope *scope) {
+    return cached_name(binary, scope->mangled_name, &scope->name);
+}
+
 // NULL when there is no line, or on failure.
 const struct line_row *location_line(struct location location);
 struct scope *location_scope(struct location location);

@@ -7,7 +7,7 @@ static uint64_t lowest_code_address(const struct binary *binary) {
     FOR_EACH (segment, &binary->image.summary.segments)
         if (segment->executable)
             return segment->address;
-    return binary->file->anchor_address;
+    return binary->file->distinction.anchor_address;
 }
 
 // kallsyms has run-time addresses, but a stripped vmlinux is still read at the ones that it was linked for.
@@ -26,10 +26,10 @@ static void move_symbols_onto_image(struct binary *binary) {
 static void find_kernel_slide(struct binary *binary) {
     const struct mapped_file *file = binary->file;
     const struct symbol *anchor = symbol_table_named(&binary->symbols, file->anchor_symbol);
-    if (anchor && file->anchor_address)
-        binary->kernel_slide = file->anchor_address - anchor->address;
-    else if (binary->image.file && file->anchor_address)
-        binary->kernel_slide = file->anchor_address - lowest_code_address(binary);
+    if (anchor && file->distinction.anchor_address)
+        binary->kernel_slide = file->distinction.anchor_address - anchor->address;
+    else if (binary->image.file && file->distinction.anchor_address)
+        binary->kernel_slide = file->distinction.anchor_address - lowest_code_address(binary);
 }
 
 static bool load_from_best_source(struct binary *binary) {
@@ -37,7 +37,7 @@ static bool load_from_best_source(struct binary *binary) {
     const struct mapped_file *file = binary->file;
     if (file->kind == FILE_BPF)
         return symbol_table_add(table,
-                                (struct symbol){.size = file->anchor_address,
+                                (struct symbol){.size = file->distinction.code_size,
                                                 .mangled_name = file->path,
                                                 .origin = ORIGIN_RECORDING},
                                 SIZE_MAX);

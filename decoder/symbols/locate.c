@@ -21,7 +21,7 @@ static bool runs_on(uint16_t elf_machine, enum machine machine) {
 static const char *check_identity(struct search *search, const struct elf_summary *summary,
                                   const struct build_id *id) {
     const struct recording *recording = search->binary->file->recording;
-    char found[2 * MAX_BUILD_ID + 1];
+    char found[BUILD_ID_TEXT_SIZE];
     build_id_format(&summary->build_id, found);
     if (!runs_on(summary->machine, recording->machine))
         snprintf(search->reason, sizeof search->reason, "built for another machine (ELF machine %u), not %s",
@@ -59,7 +59,7 @@ static struct file *unpack_from_apk(struct binary *binary, const struct file *ap
     if (entry)
         return unpack_apk_entry(apk, entry);
     uint64_t start = 0;
-    char *name = apk_entry_at(apk, binary->file->anchor_address, &start);
+    char *name = apk_entry_at(apk, binary->file->distinction.apk_offset, &start);
     struct file *library = name ? unpack_apk_entry(apk, name) : NULL;
     binary->image_offset = start;
     free(name);
@@ -152,7 +152,7 @@ static void search_image(struct search *search, char *path) {
 static bool locate_image(void *subject) {
     struct binary *binary = subject;
     struct search search = {.binary = binary, .accept = accept_image};
-    char *path = text_copy(binary->file->path);
+    char *path = text_copy(binary->file->exact_path);
     if (path)
         search_image(&search, path);
     free(path);
@@ -195,7 +195,7 @@ static const char *accept_debug_file(struct search *search, struct file *file, c
 }
 
 static void search_debug_by_id(struct search *search, const struct build_id *id) {
-    char text[2 * MAX_BUILD_ID + 1];
+    char text[BUILD_ID_TEXT_SIZE];
     build_id_format(id, text);
     FOR_EACH (root, &search->binary->options->search.symfs) {
         search_format(search, *root, "usr/lib/debug/.build-id/%.2s/%s.debug", text, text + 2);

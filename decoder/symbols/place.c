@@ -50,16 +50,16 @@ struct location place_location(struct place place) {
 }
 
 // A program's data keeps its distance from the program's code.
-static struct location beside_code(const struct mapping *code, uint64_t address) {
-    struct binary *binary = code ? code->region.file->binary : NULL;
+static struct location beside_code(const struct region *code, uint64_t address) {
+    struct binary *binary = code ? code->file->binary : NULL;
     if (!binary || !binary_locate(binary))
         return (struct location){0};
     if (binary->file->kind == FILE_KERNEL)
         return in_kernel(binary, address);
-    uint64_t first = code->region.offset - binary->image_offset, size = code->region.end - code->region.start;
+    uint64_t first = code->offset - binary->image_offset, size = code->end - code->start;
     FOR_EACH (segment, &binary->image.summary.segments) {
         bool is_mapped = segment->offset < first + size && first < segment->offset + segment->size;
-        uint64_t in_binary = address - code->region.start + first - segment->offset + segment->address;
+        uint64_t in_binary = address - code->start + first - segment->offset + segment->address;
         if (segment->executable && is_mapped && segment_with_address(&binary->image.summary, in_binary))
             return (struct location){binary, in_binary};
     }

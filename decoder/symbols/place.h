@@ -4,10 +4,11 @@
 #include "decoder/process/processes.h"
 #include "decoder/symbols/demangle.h"
 
+// A run-time address, and the mapping that held it.
 struct place {
     const struct mapping *mapping; // NULL when nothing was mapped there
     uint64_t pc;
-    bool known;
+    bool known; // false for a row that has no address at all
 };
 
 // An address in a binary's own terms. `binary` is NULL when the place has none.
@@ -15,6 +16,10 @@ struct location {
     struct binary *binary;
     uint64_t address;
 };
+
+static inline struct place place_in(const struct mapping *mapping, uint64_t pc) {
+    return (struct place){.mapping = mapping, .pc = pc, .known = true};
+}
 
 static inline uint64_t place_offset(struct place place) {
     return place.pc - place.mapping->region.start + place.mapping->region.offset;

@@ -42,7 +42,7 @@ void search_symfs(struct search *search, const char *path) {
         search_under(search, *root, path_base_name(path));
 }
 
-void build_id_format_unpadded(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]) {
+void build_id_format_unpadded(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]) {
     static const uint8_t zeros[12];
     struct build_id unpadded = *id;
     if (id->size == MAX_BUILD_ID && memcmp(id->bytes + 16, zeros, 4) == 0)
@@ -67,7 +67,7 @@ void search_build_id_cache(struct search *search, const struct build_id *id, con
                                                                   : text_format("%s/.debug", home);
     if (!root)
         return;
-    char text[2 * MAX_BUILD_ID + 1];
+    char text[BUILD_ID_TEXT_SIZE];
     build_id_format(id, text);
     search_cache_entry(search, root, text, leaf);
     build_id_format_unpadded(id, text);

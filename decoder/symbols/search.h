@@ -26,4 +26,4 @@ void search_beside_recording(struct search *search, const char *path);
 void search_debuginfod(struct search *search, const struct build_id *id, bool debug_file);
 
 // An id as its file has it, without the zeros that recorders pad it with.
-void build_id_format_unpadded(const struct build_id *id, char text[2 * MAX_BUILD_ID + 1]);
+void build_id_format_unpadded(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);

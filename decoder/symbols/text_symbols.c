@@ -52,7 +52,7 @@ bool load_jit_map(struct binary *binary) {
     byte_vector text = {0};
     struct search search = {.binary = binary, .accept = accept_text, .result = &text};
     char path[64];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", binary->file->pid);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", binary->file->distinction.pid);
     search_symfs(&search, path);
     search_beside_recording(&search, path);
     search_under(&search, "", path);
@@ -141,17 +141,17 @@ static bool parse_kallsyms(struct binary *binary, char *text) {
         const char *module;
         if (!parse_kallsyms_line(line, &symbol, &module))
             continue;
-        if (is_module && !module && kernel->anchor_symbol && kernel->anchor_address &&
+        if (is_module && !module && kernel->anchor_symbol && kernel->distinction.anchor_address &&
             strcmp(symbol.mangled_name, kernel->anchor_symbol) == 0 &&
-            symbol.address != kernel->anchor_address) {
+            symbol.address != kernel->distinction.anchor_address) {
             binary->symbols.symbols.count = 0;
             return true;
         }
         if (is_module ? !module || !is_module_tag(module, file->path) ||
-                            symbol.address - file->anchor_address > MODULE_REACH
+                            symbol.address - file->distinction.load_address > MODULE_REACH
                       : module != NULL)
             continue;
-        symbol.address -= is_module ? file->anchor_address - binary->shift : 0;
+        symbol.address -= is_module ? file->distinction.load_address - binary->shift : 0;
         symbol.end = UINT64_MAX;
         if (!symbol_table_add(&binary->symbols, symbol, SIZE_MAX))
             return false;

@@ -3,7 +3,13 @@
 
 #include "ext/tables/common.h"
 
-enum { BINARY_COLUMN = 1 };
+// Whether a row with that value in the named column can pass the query's filter.
+static inline bool request_accepts(const struct request *request, const char *column, struct cell value) {
+    int number = 0;
+    while (strcmp(request->table->columns[number].name, column) != 0)
+        number++;
+    return filter_accepts(&request->filter, number, value);
+}
 
 // Moves `at[0]` past the next binary that has code and that the filter on the `binary` column accepts, so
 // that no other is opened. NULL after the last.
@@ -12,7 +18,7 @@ static inline struct binary *next_binary(struct list_batch *list) {
     while (list->at[0] < binaries->list.count) {
         struct binary *binary = binaries->list.items[list->at[0]++];
         if (binary->file->kind != FILE_NONE && binary->file->executable &&
-            filter_accepts(&list->request->filter, BINARY_COLUMN, text(binary->file->path)))
+            request_accepts(list->request, "binary", text(binary->file->path)))
             return binary;
     }
     return NULL;

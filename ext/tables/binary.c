@@ -23,7 +23,7 @@ static const char *status_of(struct binary *binary) {
 static const char *build_id_of(struct binary *binary) {
     if (binary->file->build_id_text || !binary_locate(binary) || !binary->image.summary.build_id.size)
         return binary->file->build_id_text;
-    char id[2 * MAX_BUILD_ID + 1];
+    char id[BUILD_ID_TEXT_SIZE];
     build_id_format(&binary->image.summary.build_id, id);
     return binary_keep_text(binary, text_copy(id));
 }

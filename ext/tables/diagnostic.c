@@ -8,6 +8,14 @@ static bool write_message(const struct note *note, byte_vector *message) {
                         note->subject);
 }
 
+static const char *advice_for(const struct note_text *texts, const struct recording *recording) {
+    if (recording->container == CONTAINER_SIMPLEPERF && texts->for_simpleperf)
+        return texts->for_simpleperf;
+    if (!recording->has_processes && texts->for_snapshot)
+        return texts->for_snapshot;
+    return texts->advice;
+}
+
 #define ROW const struct note *row = INPUT->diagnosis.list.items[index]
 // clang-format off
 #define COLUMNS(X) \
@@ -21,7 +29,7 @@ static bool write_message(const struct note *note, byte_vector *message) {
     X(cpu, INTEGER, 0, known(row->cpu), "CPU number") \
     X(file_offset, INTEGER, 0, integer_if(row->offset != NO_OFFSET, (int64_t)row->offset), \
       "where it first occurs") \
-    X(advice, TEXT, 0, text(TEXTS->advice), "what to do") \
+    X(advice, TEXT, 0, text(advice_for(TEXTS, INPUT->recording)), "what to do") \
     FILE_COLUMN(X, INPUT->recording)
 // clang-format on
 

@@ -1,4 +1,4 @@
-#include "ext/tables/common.h"
+#include "ext/tables/binaries.h"
 
 static const char *permissions_of(uint8_t permissions) {
     static const char *const names[] = {"---p", "r--p", "-w-p", "rw-p", "--xp", "r-xp", "-wxp", "rwxp",
@@ -8,7 +8,7 @@ static const char *permissions_of(uint8_t permissions) {
 
 #define MAPPED (row->region.file)
 
-#define ROW const struct mapping *row = *LIST_ROW(const struct mapping *)
+#define ROW const struct mapping *row = LIST_ROW(struct mapping)
 // clang-format off
 #define COLUMNS(X) \
     X(id, INTEGER, IS_ID, integer(row->id), "what mapping_id refers to") \
@@ -33,7 +33,14 @@ static const char *permissions_of(uint8_t permissions) {
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
 
-enum { PID_COLUMN = 2 };
+static bool add_mappings(struct list_batch *list, struct space *space) {
+    mapping_vector mappings = {0};
+    if (space_list_mappings(space, &mappings) &&
+        bytes_append(&list->rows, mappings.items, mappings.count * sizeof *mappings.items))
+        list->batch.count = mappings.count;
+    vector_free(&mappings);
+    return !failed();
+}
 
 // A step per address space; `at` is the number of the recording, and of the space after this one.
 static bool fill(struct list_batch *list) {
@@ -46,11 +53,7 @@ static bool fill(struct list_batch *list) {
     if (list->at[0] == trace->inputs.count)
         return false;
     struct space *space = trace->inputs.items[list->at[0]]->processes.spaces.items[list->at[1]++];
-    if (filter_accepts(&list->request->filter, PID_COLUMN, known(space->pid)) && space_build(space))
-        FOR_EACH (mapping, &space->mappings)
-            if (!list_add(list, mapping))
-                return false;
-    return true;
+    return !request_accepts(list->request, "pid", known(space->pid)) || add_mappings(list, space);
 }
 
 static struct row_source *open(const struct request *request) {

@@ -12,20 +12,24 @@ static struct cell stack_pointer_of(const struct sample_batch *batch, const stru
     return WHEN(sample_stack_pointer(batch, sample, &value), word(value));
 }
 
-// With a frequency and no period in the sample, the period is not known.
-static struct cell period_of(const struct sample *sample) {
-    return WHEN(sample_has(sample, SAMPLE_PERIOD) || !(sample->event->flags & EVENT_FREQUENCY),
-                word(sample->period));
-}
-
 // An event with no address to give records 0.
 static bool has_address(const struct sample *sample) {
     return sample_has(sample, SAMPLE_ADDRESS) && sample->address;
 }
 
-static struct cell data_symbol_of(const struct batch *batch, const struct sample *sample) {
-    return text(location_symbol_name(
-        data_location(&batch->stream->input->processes, sample->who.space, sample->address, sample->moment)));
+static struct cell data_symbol_of(const struct sample *sample) {
+    if (!has_address(sample) || !is_host_mode(sample->mode))
+        return NO_VALUE;
+    return text(location_symbol_name(data_location_at(&sample->who, sample->address, sample->moment)));
+}
+
+static struct cell chain_end_of(struct sample_batch *batch, struct sample *sample) {
+    return WHEN(sample_stack(batch, sample), text(chain_end_name(sample->chain_end)));
+}
+
+static struct cell cgroup_of(const struct sample_batch *batch, const struct sample *sample) {
+    return WHEN(sample_has(sample, SAMPLE_CGROUP_ID),
+                text(map_get(&recording_of_samples(batch)->cgroup_paths, sample->cgroup)));
 }
 
 static struct cell weight_of(const struct sample *sample) {
@@ -33,15 +37,15 @@ static struct cell weight_of(const struct sample *sample) {
                 word(sample_has(sample, SAMPLE_WEIGHT) ? sample->weight : (uint32_t)sample->weight));
 }
 
-#define ROW const struct sample *row = &SAMPLES->samples.items[index]
+#define ROW struct sample *row = &SAMPLES->samples.items[index]
 // clang-format off
 #define COLUMNS(X) \
     X(id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(batch_id(batch, (uint32_t)index)), \
       "rises in file order") \
-    WHO_COLUMNS(X, &row->who, IF_RECORDED(SAMPLE_TIME, integer(row->time))) \
+    WHO_COLUMNS(X, &row->who, time_of_sample(row)) \
     WHERE_COLUMNS(X, , place_of(SAMPLES, row)) \
     X(event, TEXT, 0, text(row->event->name), "the event's name") \
-    X(period, INTEGER, 0, period_of(row), "events that the sample stands for") \
+    X(period, INTEGER, 0, period_of_sample(row), "events that the sample stands for") \
     X(mode, TEXT, 0, text(cpu_mode_name(row->mode)), \
       "user, kernel, hypervisor, guest_user or guest_kernel") \
     X(sp, INTEGER, VARIED, stack_pointer_of(SAMPLES, row), \
@@ -50,7 +54,7 @@ static struct cell weight_of(const struct sample *sample) {
       "virtual address accessed") \
     X(data_physical_address, INTEGER, VARIED, WHEN(row->physical_address, word(row->physical_address)), \
       "physical address accessed") \
-    X(data_symbol, TEXT, JOINED_ON, WHEN(has_address(row), data_symbol_of(batch, row)), \
+    X(data_symbol, TEXT, JOINED_ON, data_symbol_of(row), \
       "the variable accessed") \
     X(data_mapping, TEXT, 0, WHEN(has_address(row), binary_of(sample_place(SAMPLES, row, row->address, row->mode))), \
       "the name of the mapping accessed") \
@@ -61,11 +65,16 @@ static struct cell weight_of(const struct sample *sample) {
       "where the data was found, such as l1d, l3 or dram") \
     X(data_source_raw, INTEGER, 0, IF_RECORDED(SAMPLE_DATA_SOURCE, word(row->data_source)), \
       "perf's data_src bits") \
-    FILE_COLUMN(X, batch->stream->input->recording)
+    FILE_COLUMN(X, batch->stream->input->recording) \
+    X(stack, STACK, NEEDS_STACKS, stack_cell(sample_stack(SAMPLES, row)), \
+      "the functions of its call chain, outermost first, joined by semicolons") \
+    X(chain_end, TEXT, NEEDS_STACKS, chain_end_of(SAMPLES, row), \
+      "why unwinding stopped: complete, dump_ended, no_binary or no_rule; NULL for a recorded chain") \
+    X(cgroup, TEXT, 0, cgroup_of(SAMPLES, row), "the thread's control group, with perf record --all-cgroups")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN)};
 
 const struct table sample_table = {
     .name = "sample",

@@ -8,8 +8,14 @@
 #define PART_ROW const struct sample_part *row = &SAMPLES->parts.items[index]
 #define OWNER (&SAMPLES->samples.items[row->sample])
 
-static inline uint64_t sample_word(struct batch *batch, size_t offset) {
-    return load_u64(SAMPLES->bytes.items + offset);
+static inline struct cell time_of_sample(const struct sample *sample) {
+    return WHEN(sample_has(sample, SAMPLE_TIME), integer(sample->time));
+}
+
+// With a frequency and no period in the sample, the period is not known.
+static inline struct cell period_of_sample(const struct sample *sample) {
+    return WHEN(sample_has(sample, SAMPLE_PERIOD) || !(sample->event->flags & EVENT_FREQUENCY),
+                word(sample->period));
 }
 
 #define SAMPLE_ID_COLUMN(X)                                                                                  \

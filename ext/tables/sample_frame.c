@@ -1,13 +1,43 @@
 #include "ext/tables/sample_common.h"
 
+// A caller's frame is looked up within its call, but its addresses are shown as they were recorded.
+#define PLACE sample_frame_place(SAMPLES, OWNER, row->frame)
+
+static struct cell as_recorded(struct cell address, const struct sample_part *row) {
+    return WHEN(address.present, word((uint64_t)address.value + row->frame.is_return_address));
+}
+
 #define ROW PART_ROW
 // clang-format off
 #define COLUMNS(X) \
     SAMPLE_ID_COLUMN(X) \
-    X(depth, INTEGER, 0, integer(row->index), \
-      "0 for the innermost frame; outer ones hold return addresses") \
-    X(mode, TEXT, 0, text(cpu_mode_name(row->detail)), "as in sample") \
-    WHERE_COLUMNS(X, , sample_place(SAMPLES, OWNER, row->value, row->detail))
+    X(depth, INTEGER, 0, integer(row->index), "0 for the innermost frame") \
+    X(mode, TEXT, 0, text(cpu_mode_name(row->frame.mode)), "as in sample") \
+    X(pc, INTEGER, JOINED_ON, word(row->frame.address), "run-time address; for a caller, usually the return address") \
+    X(symbol, TEXT, JOINED_ON, symbol_of(PLACE), "function, demangled; for a caller, the one that holds the call") \
+    X(symbol_offset, INTEGER, 0, as_recorded(offset_in_symbol(place_location(PLACE)), row), \
+      "bytes from the symbol's start to pc") \
+    X(binary, TEXT, 0, binary_of(PLACE), "the mapped file's recorded path") \
+    X(elf_address, INTEGER, 0, as_recorded(elf_address_of(PLACE), row), "pc in the binary, as linked") \
+    X(source_file, TEXT, 0, file_of_line(location_line(place_location(PLACE))), \
+      "source file, of the innermost inlined function") \
+    X(source_line, INTEGER, 0, number_of_line(location_line(place_location(PLACE))), \
+      "line in that file; for a caller, that of the call") \
+    X(mapping_id, INTEGER, 0, mapping_id_of(PLACE), "joins with mapping.id") \
+    X(time_ns, INTEGER, VARIED | JOINED_ON | IS_TIME, time_of_sample(OWNER), "the sample's time") \
+    X(cpu, INTEGER, 0, known(OWNER->who.cpu), "the sample's CPU") \
+    X(pid, INTEGER, 0, known(OWNER->who.pid), "the sample's process") \
+    X(tid, INTEGER, 0, known(OWNER->who.tid), "the sample's thread") \
+    X(comm, TEXT, 0, text(OWNER->who.comm), "that thread's name at the time") \
+    X(event, TEXT, 0, text(OWNER->event->name), "the sample's event") \
+    X(period, INTEGER, 0, period_of_sample(OWNER), "the sample's period") \
+    X(kind, TEXT, NEEDS_STACKS, text(frame_kind_name(row->frame.kind)), \
+      "native, interpreted, jit, or runtime for what Android's runtime puts between Java methods") \
+    X(found_by, TEXT, 0, text(frame_origin_name(row->frame.origin)), \
+      "recorded, registers, unwind_table, frame_pointer, link_register, signal_context or branch_stack") \
+    X(is_return_address, INTEGER, 0, flag(row->frame.is_return_address), \
+      "1 if pc lies just after the call that the frame stands for") \
+    X(chain_end, TEXT, 0, text(chain_end_name(row->chain_end)), "in a chain's last frame, as in sample")
 // clang-format on
 
 COLUMNS(DEFINE_READER)

@@ -1,12 +1,12 @@
 #include "ext/tables/sample_common.h"
 
-#define REGISTERS sample_registers(SAMPLES, OWNER, row->detail)
+#define REGISTERS sample_registers(SAMPLES, OWNER, row->register_set)
 
 #define ROW PART_ROW
 // clang-format off
 #define COLUMNS(X) \
     SAMPLE_ID_COLUMN(X) \
-    X(kind, TEXT, 0, text(row->detail == REGISTERS_USER ? "user" : "interrupt"), "user or interrupt") \
+    X(kind, TEXT, 0, text(row->register_set == REGISTERS_USER ? "user" : "interrupt"), "user or interrupt") \
     X(name, TEXT, 0, text(register_name(batch->stream->input->recording->machine, REGISTERS, row->index)), \
       "as the process's architecture calls it; NULL if the file does not say which that is") \
     X(number, INTEGER, 0, integer(row->index), "its bit in perf's register mask") \
