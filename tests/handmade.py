@@ -1,5 +1,6 @@
 """A recording around ETM packets and code that a test writes out by hand."""
 
+import hashlib
 import struct
 
 from fixtures.generator.container import records
@@ -29,12 +30,12 @@ def framed(data, trace_id=0x10):
 class Handmade:
     """Process PID on CPU 0. Ticks count from the start of tracing."""
 
-    def __init__(self, folder, options=etm.Options(sink="raw"), code=CODE):
+    def __init__(self, folder, options=etm.Options(sink="raw"), code=CODE, **mapping):
         self.folder = folder
         self.slices = schedule([RandomProgram(0).execute(10, pid=PID)])
         self.recording, self.rings = etm.begin(self.slices, options)
         if code:
-            self.map("/program", code)
+            self.map("/program", code, **mapping)
 
     def ticks(self, ticks):
         return self.slices[0].start_ticks + ticks
@@ -45,11 +46,13 @@ class Handmade:
     def who(self, ticks=0, pid=PID):
         return Who(pid, pid, self.ns(ticks), 0)
 
-    def map(self, path, code, address=BASE, ticks=0, pid=PID, build_id=b"", **elf):
+    def map(self, path, code, address=BASE, ticks=0, pid=PID, build_id=b"", verified=False, **elf):
+        """The recording has the file's build id only if it is `verified`."""
         data = code if isinstance(code, bytes) else machine_code(code or [0])
         if code is not None:
             image = elf_writer.executable(CODE_OFFSET, data, [Symbol(CODE_OFFSET, len(data), path[1:])], **elf)
             (self.folder / path[1:]).write_bytes(image)
+        build_id = hashlib.sha1(data).digest() if verified else build_id
         offset = image.index(data) if code is not None else 0
         self.recording.add(records.mmap2(self.who(ticks, pid), address, len(data), path, offset,
                                          build_id=build_id), event=1)

@@ -129,14 +129,29 @@ class Gaps(Case):
             rows = handmade.trace(START + ROUND).query("SELECT reason, from_binary FROM etm_branch")
             self.assertEqual(rows, [("trace_on", None), ("no_code", "/program")])
 
-    def test_contradictions(self):
-        skipped_call = START + atoms("NE") + address(BASE + 16) + atoms("E")
-        self.assertBranches(self.new().trace(skipped_call), [BEGIN, ("mismatch", 0, 16), ROUND_ROWS[1]])
-        other_target = START + atoms("E") + address(BASE + 12) + atoms("E")
-        self.assertBranches(self.new().trace(other_target),
-                            [BEGIN, ROUND_ROWS[0], ("mismatch", 16, 12), ("jump", 12, 0)])
-        past_a_branch = START + exception(14) + address(BASE + 12)
-        self.assertBranches(self.new().trace(past_a_branch), [BEGIN, ("mismatch", 0, None), ("irq", 12, None)])
+    def test_a_contradiction_takes_back_the_rows_since_the_last_address(self):
+        def check(trace, expected):
+            self.assertBranches(self.new(verified=True).trace(START + trace), [BEGIN, *expected])
+        check(atoms("NE") + address(BASE + 16) + atoms("E"), [("mismatch", 0, 16), ROUND_ROWS[1]])
+        check(atoms("E") + address(BASE + 12) + atoms("E"), [("mismatch", 0, 12), ("jump", 12, 0)])
+        check(exception(14) + address(BASE + 12), [("mismatch", 0, None), ("irq", 12, None)])
+        check(ROUND + atoms("EN"), [*ROUND_ROWS, ("mismatch", 8, None)])
+
+    def test_a_contradicted_file_without_a_build_id_gives_no_rows(self):
+        fits, contradicts = START + ROUND, START + atoms("N")
+        rows = self.new().trace(fits + contradicts).branches()
+        self.assertEqual(rows, [BEGIN, ("mismatch", 0, None)])
+        handmade = self.new().trace(fits, contradicts, fits)
+        self.assertBranches(handmade, [BEGIN, ("mismatch", 0, None)] * 3)
+        self.assertIn("/program", self.diagnostics(handmade)["mismatch"])
+
+    def test_damage_does_not_discredit_a_file(self):
+        handmade = self.new().trace(START + ROUND + atoms("N") + b"\x08" + START + ROUND)
+        self.assertEqual([row for row in handmade.branches() if row in ROUND_ROWS], ROUND_ROWS * 2)
+
+    def test_a_commit_of_more_than_is_open_is_damage(self):
+        handmade = self.new().trace(START + ROUND + commit(2) + atoms("EE") + START + ROUND)
+        self.assertBranches(handmade, [BEGIN, *ROUND_ROWS, ("bad_packet", 8, 0), *ROUND_ROWS])
 
     def test_damage_and_overflow_resume_at_the_next_sync(self):
         for damage, reason in (b"\x08\xf7\xf7", "bad_packet"), (OVERFLOW, "overflow"), \

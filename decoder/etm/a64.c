@@ -7,6 +7,7 @@
 #define ERET 0xd69f03e0
 #define B_COND 0x54000000
 
+// The first that matches an opcode describes it.
 static const struct pattern {
     uint32_t mask, value;
     uint8_t flags;
@@ -58,7 +59,7 @@ bool a64_waypoint(uint32_t opcode, bool waits_count, struct waypoint *waypoint) 
     const struct pattern *pattern = pattern_of(opcode);
     if (!pattern || (pattern->is_wait && !waits_count))
         return false;
-    *waypoint = (struct waypoint){pattern->flags, displacement_of(pattern, opcode)};
+    *waypoint = (struct waypoint){.flags = pattern->flags, .displacement = displacement_of(pattern, opcode)};
     return true;
 }
 

@@ -1,34 +1,20 @@
-// Rebuilds each thread's function activations from its branches.
+// Stitches the pieces' call events together in the order in which they ran, thread by thread.
+//
+// That gives either a row for each activation, or the stack index: the state in which each piece finds its
+// threads. The index takes only net events, which are few. With it a worker can give any piece its stacks.
 #pragma once
 
-#include "decoder/etm/flow.h"
+#include "decoder/etm/activations.h"
 
-// A chain of callers. Activations with the same chain of names share one.
-struct call_path {
-    const struct call_path *caller;
-    const char *name;
-};
+enum tracker_goal { TRACK_ROWS, TRACK_ROWS_WITH_STACKS, TRACK_STACK_INDEX };
 
-struct call {
-    int64_t id, end_id, parent_id; // parent_id is -1 at the root
-    struct who who;
-    struct place place;
-    const struct call_path *path;
-    int64_t start_ns, end_ns, instructions, self_instructions, cycles;
-    uint32_t depth;
-    bool has_time, has_cycles, is_complete, migrated;
-};
-
-typedef VECTOR(struct call) call_vector;
-
-struct call_tracker *call_tracker_new(bool keeps_paths);
+// The tracker appends rows to `ended`, which may be NULL for the index.
+struct call_tracker *call_tracker_new(enum tracker_goal goal, struct call_stacks *stacks, call_vector *ended);
 void call_tracker_free(struct call_tracker *tracker);
 
-// Takes branches in the order in which they ran, and appends each activation to `ended` as it ends.
-bool call_tracker_add(struct call_tracker *tracker, struct flow *flow, size_t first, size_t end,
-                      call_vector *ended);
+// Takes the flow's events from `first` to `end`.
+bool call_tracker_add(struct call_tracker *tracker, const struct flow *flow, size_t first, size_t end);
 // Ends the activations still open in one more thread; false once there is none left.
-bool call_tracker_drain(struct call_tracker *tracker, call_vector *ended);
-
-// Appends the names, outermost first, joined by semicolons.
-bool call_path_format(const struct call_path *path, byte_vector *text);
+bool call_tracker_drain(struct call_tracker *tracker);
+// Hands the finished index to the inputs.
+bool call_tracker_publish(struct call_tracker *tracker, struct input *const *inputs, size_t count);

@@ -2,87 +2,166 @@
 
 #include "decoder/base/cancellation.h"
 
-enum { CONFIG_TIMESTAMPS = 1 << 11, PROBE_SIZE = 1024, PIECES_TO_TRY = 16 };
+// A damaged timestamp spoils those after it up to the next sync point, so a probe covers several of those.
+enum { PROBE_SIZE = 12 * KIB, LEAST_TIMESTAMPS_PROBED = 7, NEIGHBOURS = 3, PIECES_TO_TRY = 16 };
 
 // What a probe finds instead of a time.
 #define EMPTY_PIECE MOMENT_FIRST
 #define NO_TIMESTAMP MOMENT_LAST
 
-// Between the timestamps around the piece's first byte, by distance in bytes.
-static int64_t time_at_handover(const struct packets *packets, const struct piece_bytes *loaded,
-                                bool *is_final) {
-    const struct time_conversion *conversion = &loaded->piece.stream->input->recording->time_conversion;
-    int64_t before = NO_TIMESTAMP;
-    size_t before_at = 0;
-    FOR_EACH (packet, &packets->list) {
-        if (packet->type != PACKET_TIMESTAMP || !packet->value)
-            continue;
-        int64_t time = counter_to_ns(conversion, packet->value);
-        *is_final = packet->offset >= loaded->own_start;
-        if (*is_final && before >= time)
-            return time;
-        if (*is_final)
-            return before +
-                   (int64_t)(((double)time - (double)before) * (double)(loaded->own_start - before_at) /
-                             (double)(packet->offset - before_at));
-        before = time;
-        before_at = packet->offset;
-    }
-    return before;
+static bool is_in_order(const struct mark *marks, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (marks[i].value < marks[i - 1].value)
+            return false;
+    return true;
 }
 
-static int64_t probe(const struct stream *stream, size_t piece) {
+// Keeps as many marks as possible whose values never fall, and returns how many. The others are the strays.
+static size_t drop_strays(struct mark *marks, size_t count) {
+    // `ends[n]` is the mark with the least value that ends a run of n + 1.
+    uint32_t *ends = is_in_order(marks, count) ? NULL : allocate(2 * count, sizeof *ends);
+    if (!ends)
+        return count;
+    uint32_t *before = ends + count;
+    size_t longest = 0;
+    for (uint32_t mark = 0; mark < count; mark++) {
+        size_t length = PARTITION_POINT(i, 0, longest, marks[ends[i]].value <= marks[mark].value);
+        before[mark] = length ? ends[length - 1] : 0;
+        ends[length] = mark;
+        longest = MAX(longest, length + 1);
+    }
+    for (size_t i = longest - 1; i > 0; i--)
+        ends[i - 1] = before[ends[i]];
+    for (size_t i = 0; i < longest; i++)
+        marks[i] = marks[ends[i]];
+    free(ends);
+    return longest;
+}
+
+// Here a mark's `after` is its packet's offset, and it is exact if no row lies between it and the handover.
+static bool list_times(const struct packets *packets, const struct piece_bytes *loaded, mark_vector *times) {
+    const struct time_conversion *conversion = &loaded->piece.stream->input->recording->time_conversion;
+    bool has_rows = false;
+    times->count = 0;
+    FOR_EACH (packet, &packets->list) {
+        bool makes_row = packet_elements(packet, loaded->piece.unit) || packet->type == PACKET_TRACE_ON;
+        has_rows |= makes_row && packet->offset >= loaded->own_start;
+        if (packet->type != PACKET_TIMESTAMP || !packet->value)
+            continue;
+        struct mark mark = {.after = packet->offset,
+                            .is_exact = !has_rows,
+                            .value = counter_to_ns(conversion, packet->value)};
+        if (!vector_push(times, mark))
+            return false;
+    }
+    return true;
+}
+
+// Leaves in `times` the good timestamps at the start of the piece, or all of them.
+static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_vector *times) {
+    for (size_t size = wants_all ? SIZE_MAX / 8 : PROBE_SIZE; !failed(); size *= 2) {
+        struct packets packets;
+        size_t end = loaded->own_start + size;
+        if (packets_parse(&packets, loaded, end, PARSE_TO_FOLLOW))
+            list_times(&packets, loaded, times);
+        packets_free(&packets, loaded);
+        bool has_enough =
+            times->count >= LEAST_TIMESTAMPS_PROBED && vector_last(times)->after >= loaded->own_start;
+        if (has_enough || end >= loaded->bytes.count)
+            break;
+    }
+    times->count = drop_strays(times->items, times->count);
+}
+
+// Between the timestamps around the piece's first byte, by distance in bytes.
+static int64_t time_at_handover(const mark_vector *times, size_t handover) {
+    size_t next = PARTITION_POINT(i, 0, times->count, times->items[i].after < handover);
+    if (next == times->count)
+        return vector_last(times)->value;
+    const struct mark *after = &times->items[next];
+    if (next == 0 || after->is_exact)
+        return after->value;
+    const struct mark *before = after - 1;
+    uint64_t span = (uint64_t)after->value - (uint64_t)before->value;
+    double share = (double)(handover - before->after) / (double)(after->after - before->after);
+    return (int64_t)((uint64_t)before->value + (uint64_t)((double)span * MIN(share, 0.999)));
+}
+
+enum probe_goal { FIRST_TIME, LAST_TIME };
+
+static int64_t probe(const struct stream *stream, size_t piece, enum probe_goal goal) {
     struct piece_bytes loaded;
+    mark_vector times = {0};
     int64_t time = EMPTY_PIECE;
-    bool is_final = false;
-    if (piece_bytes_load(&loaded, stream, piece, LOAD_TO_PROBE) && loaded.start != NO_SYNC_FOUND)
-        for (size_t size = PROBE_SIZE, end = 0; !is_final && end < loaded.bytes.count && !failed();
-             size *= 4) {
-            struct packets packets;
-            end = loaded.own_start + size;
-            if (packets_parse(&packets, &loaded, end, false))
-                time = time_at_handover(&packets, &loaded, &is_final);
-            packets_free(&packets, &loaded);
-        }
+    if (piece_bytes_load(&loaded, stream, piece, LOAD_TO_PROBE) && loaded.start != NO_SYNC_FOUND) {
+        read_times(&loaded, goal == LAST_TIME, &times);
+        time = NO_TIMESTAMP;
+    }
+    if (times.count)
+        time = time_at_handover(&times, goal == LAST_TIME ? SIZE_MAX : loaded.own_start);
+    vector_free(&times);
     piece_bytes_free(&loaded);
     return time;
 }
 
-// Map values cannot be 0, so each time takes two entries.
-static bool recall(struct etm_stream *detail, const struct map *times, size_t piece, int64_t *time) {
-    pthread_mutex_lock(&detail->lock);
-    uint64_t high = map_number(times, 2 * piece), low = map_number(times, 2 * piece + 1);
-    pthread_mutex_unlock(&detail->lock);
-    *time = (int64_t)((high - 1) << 32 | (low - 1));
-    return high && low;
+static bool allocate_times(void *subject) {
+    const struct stream *stream = subject;
+    struct etm_stream *detail = stream->detail;
+    detail->times = allocate(stream->piece_count + 1, sizeof *detail->times);
+    return detail->times != NULL;
 }
 
-static int64_t remember(struct etm_stream *detail, struct map *times, size_t piece, int64_t time) {
-    pthread_mutex_lock(&detail->lock);
-    if (!failed() && map_put_number(times, 2 * piece, ((uint64_t)time >> 32) + 1))
-        map_put_number(times, 2 * piece + 1, (uint64_t)(uint32_t)time + 1);
-    pthread_mutex_unlock(&detail->lock);
+// NULL on failure.
+static struct piece_times *times_of(const struct stream *stream, size_t piece) {
+    struct etm_stream *detail = stream->detail;
+    return run_once(&detail->times_allocated, allocate_times, (void *)stream) ? &detail->times[piece] : NULL;
+}
+
+// Threads that race work out the same time.
+static int64_t remember(struct known_time *known, int64_t time) {
+    atomic_store_explicit(&known->time, time, memory_order_relaxed);
+    if (!failed())
+        atomic_store_explicit(&known->is_known, true, memory_order_release);
     return time;
 }
 
 static int64_t probed_time(const struct stream *stream, size_t piece) {
-    struct etm_stream *detail = stream->detail;
-    int64_t time;
     if (piece >= stream->piece_count || piece_is_known_empty(stream, piece))
         return EMPTY_PIECE;
-    return recall(detail, &detail->probed_times, piece, &time)
-               ? time
-               : remember(detail, &detail->probed_times, piece, probe(stream, piece));
+    struct piece_times *times = times_of(stream, piece);
+    if (!times)
+        return EMPTY_PIECE;
+    if (times->probed.is_known)
+        return times->probed.time;
+    int64_t time = probe(stream, piece, FIRST_TIME);
+    return failed() ? time : remember(&times->probed, time);
 }
 
 static bool is_time(int64_t time) {
     return time != EMPTY_PIECE && time != NO_TIMESTAMP;
 }
 
-// One damaged timestamp must not drag half of the stream with it.
-static bool is_stray(const struct stream *stream, size_t piece, int64_t time) {
-    int64_t before = probed_time(stream, piece - 1), after = probed_time(stream, piece + 1);
-    return is_time(before) && is_time(after) && before <= after && (time < before || time > after);
+// A few pieces with damaged timestamps must not drag half of the stream with them.
+static bool is_stray(const struct stream *stream, size_t piece) {
+    struct mark around[2 * NEIGHBOURS + 1];
+    size_t count = 0;
+    for (size_t other = piece - MIN(piece, NEIGHBOURS); other <= piece + NEIGHBOURS; other++) {
+        around[count] = (struct mark){.is_exact = other == piece, .value = probed_time(stream, other)};
+        count += is_time(around[count].value);
+    }
+    count = drop_strays(around, count);
+    for (size_t i = 0; i < count; i++)
+        if (around[i].is_exact)
+            return false;
+    return true;
+}
+
+// Rows after a stream's last timestamp have its time. MOMENT_FIRST if it has none.
+static int64_t last_time_before(const struct stream *stream, size_t end) {
+    for (size_t piece = end; piece-- > 0 && !failed() && keep_going();)
+        if (is_time(probed_time(stream, piece)))
+            return probe(stream, piece, LAST_TIME);
+    return MOMENT_FIRST;
 }
 
 // The first time in pieces [first, end), kept within `bounds`.
@@ -91,24 +170,28 @@ static int64_t first_time_within(const struct stream *stream, size_t first, size
     bool has_rows = false;
     for (size_t piece = first; piece < end && !failed() && keep_going(); piece++) {
         int64_t time = probed_time(stream, piece);
-        if (is_time(time) && !is_stray(stream, piece, time))
+        if (is_time(time) && !is_stray(stream, piece))
             return MIN(MAX(time, bounds.since), bounds.until);
         has_rows |= time != EMPTY_PIECE;
     }
-    return has_rows && bounds.until == MOMENT_LAST ? MAX(bounds.since, stream->input->recording->latest)
-                                                   : bounds.until;
+    if (!has_rows || bounds.until != MOMENT_LAST)
+        return bounds.until;
+    int64_t last = last_time_before(stream, first);
+    return MAX(bounds.since, last);
 }
 
 // Bisects down to the piece. Each start time is held between those on the way, so they are in order.
 static int64_t start_time(const struct stream *stream, size_t piece) {
-    struct etm_stream *detail = stream->detail;
-    struct window bounds = {MOMENT_FIRST + 1, MOMENT_LAST};
+    struct window bounds = {MOMENT_FIRST, MOMENT_LAST};
     for (size_t first = 0, end = stream->piece_count; piece < end;) {
         size_t middle = first + (end - first) / 2;
-        int64_t time;
-        if (!recall(detail, &detail->start_times, middle, &time))
-            time = remember(detail, &detail->start_times, middle,
-                            first_time_within(stream, middle, end, bounds));
+        struct piece_times *times = times_of(stream, middle);
+        if (!times)
+            break;
+        int64_t time =
+            times->start.is_known ? times->start.time : first_time_within(stream, middle, end, bounds);
+        if (!times->start.is_known && !failed())
+            remember(&times->start, time);
         if (piece <= middle) {
             end = middle;
             bounds.until = time;
@@ -121,13 +204,13 @@ static int64_t start_time(const struct stream *stream, size_t piece) {
 }
 
 // Few files say that the timestamps come from the counter that TIME_CONV describes, so the others must show
-// it, by falling within the side-band records' times.
+// it, by falling within the side-band records' times. Whether there are timestamps only the stream can say:
+// an older perf on a newer kernel records the unit's configuration without them.
 static bool check_clock(void *subject) {
     struct etm_layout *layout = subject;
     const struct recording *recording = layout->input->recording;
     const struct trace_unit *unit = recording->units.items;
-    if (!unit || is_old_protocol(unit) || !(unit->config & CONFIG_TIMESTAMPS) ||
-        !recording->time_conversion.known || !recording->timed)
+    if (!unit || !recording->time_conversion.known)
         return true;
     bool has_more = true;
     for (size_t piece = 0, tried = 0; has_more && tried < PIECES_TO_TRY && !failed(); piece++) {
@@ -146,34 +229,54 @@ static bool check_clock(void *subject) {
 }
 
 bool etm_has_clock(struct input *input) {
-    return run_once(&etm_layout_of(input)->clock_checked, check_clock, etm_layout_of(input)) &&
-           etm_layout_of(input)->has_clock;
+    struct etm_layout *layout = etm_layout_of(input);
+    return run_once(&layout->clock_checked, check_clock, layout) && layout->has_clock;
 }
 
 bool etm_time_span(const struct stream *stream, size_t piece, struct window *span) {
     *span = (struct window){MOMENT_FIRST, MOMENT_FIRST};
     if (etm_has_clock(stream->input))
-        *span = (struct window){start_time(stream, piece), start_time(stream, piece + 1)};
+        span->since = start_time(stream, piece);
+    if (span->since != MOMENT_FIRST)
+        span->until = start_time(stream, piece + 1);
     return !failed();
+}
+
+static void note_strays(const struct builder *builder, size_t count) {
+    const struct piece_bytes *loaded = builder->loaded;
+    struct note note = {.kind = NOTE_stray_timestamp,
+                        .cpu = loaded->piece.cpu,
+                        .offset = file_offset_of(loaded, loaded->own_start),
+                        .amount = count};
+    if (count && builder->keeps_notes)
+        notes_add(&builder->flow->batch.notes, note);
 }
 
 bool etm_set_times(const struct builder *builder) {
     struct flow *flow = builder->flow;
-    const struct time_conversion *conversion = &flow->batch.stream->input->recording->time_conversion;
-    struct window span;
-    if (!builder->has_clock || !etm_time_span(flow->batch.stream, flow->batch.piece, &span) ||
-        !vector_reserve(&flow->times, flow->timestamps.count + 2))
-        return !failed();
+    struct input *input = flow->batch.stream->input;
     mark_vector *times = &flow->times;
-    times->items[times->count++] = (struct mark){builder->start.position, false, span.since};
+    struct window span;
+    if (!etm_time_span(flow->batch.stream, flow->batch.piece, &span) || span.since == MOMENT_FIRST ||
+        !vector_reserve(times, flow->timestamps.count + 2))
+        return !failed();
+    times->items[times->count++] = (struct mark){.after = builder->start.position, .value = span.since};
+    size_t strays = 0;
     FOR_EACH (timestamp, &flow->timestamps) {
-        int64_t time = counter_to_ns(conversion, (uint64_t)timestamp->value);
-        if (timestamp->after >= builder->start.position && timestamp->after <= builder->end.position &&
-            time >= vector_last(times)->value && time <= span.until)
-            times->items[times->count++] = (struct mark){timestamp->after, true, time};
+        if (timestamp->after < builder->start.position || timestamp->after > builder->end.position)
+            continue;
+        int64_t time = counter_to_ns(&input->recording->time_conversion, (uint64_t)timestamp->value);
+        if (time >= span.since && time <= span.until)
+            times->items[times->count++] =
+                (struct mark){.after = timestamp->after, .is_exact = true, .value = time};
+        else // those at the piece's ends can belong to its neighbours' times
+            strays += timestamp->after > builder->start.position && timestamp->after < builder->end.position;
     }
+    size_t kept = drop_strays(times->items, times->count);
+    note_strays(builder, strays + times->count - kept);
+    times->count = kept;
     // Within a fragment the next piece goes straight on from here.
     if (builder->loaded->own_end < builder->loaded->bytes.count && span.until != MOMENT_LAST)
-        times->items[times->count++] = (struct mark){builder->end.position, false, span.until};
-    return true;
+        times->items[times->count++] = (struct mark){.after = builder->end.position, .value = span.until};
+    return !failed();
 }

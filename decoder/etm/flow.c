@@ -45,14 +45,15 @@ bool flow_cycles(const struct flow *flow, uint32_t first, uint32_t last, int64_t
     return true;
 }
 
-static const struct site *site_within(const struct flow *flow, const struct step *range, uint64_t address) {
+static const struct code_view *view_within(const struct flow *flow, const struct step *range,
+                                           uint64_t address) {
     const struct link *link = step_link(flow, range);
     return address - link->from->start < link->from->end - link->from->start ? link->from : link->to;
 }
 
 size_t instruction_bytes(const struct flow *flow, struct instruction instruction, uint8_t bytes[4]) {
-    const struct site *site = site_within(flow, instruction.range, instruction.place.pc);
-    size_t got = code_span_read(&site->span, instruction.place.pc, bytes, 4);
+    const struct code_view *view = view_within(flow, instruction.range, instruction.place.pc);
+    size_t got = code_span_read(&view->span, instruction.place.pc, bytes, 4);
     size_t size = range_isa(instruction.range) == ISA_T32 && got >= 2 ? t32_size(bytes[1]) : 4;
     return got >= size ? size : 0;
 }
@@ -68,30 +69,36 @@ struct instruction flow_instruction(struct flow *flow, size_t row) {
 
     const struct step *range = &flow->steps[index];
     uint32_t skipped = (uint32_t)row - before[index];
-    struct instruction instruction = {range, site_place(step_link(flow, range)->from, range->from),
+    struct instruction instruction = {range, view_place(step_link(flow, range)->from, range->from),
                                       range->position + skipped};
     if (range_isa(range) != ISA_T32)
         instruction.place.pc += 4 * (uint64_t)skipped;
     for (uint8_t bytes[4]; range_isa(range) == ISA_T32 && skipped > 0; skipped--)
         instruction.place.pc += instruction_bytes(flow, instruction, bytes);
-    instruction.place.mapping = site_within(flow, range, instruction.place.pc)->mapping;
+    instruction.place.mapping = view_within(flow, range, instruction.place.pc)->mapping;
     return instruction;
 }
 
-size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights) {
-    enum { TABLE_BITS = 14 };
-    const struct step *steps = ((struct flow *)batch)->steps;
-    uint32_t table[1 << TABLE_BITS]; // an output index; stale ones fail the comparison
-    unsigned bits = end - first > 2048 ? TABLE_BITS : 8;
+// Sharing a slot only makes a step appear twice, so there is no probing.
+__attribute__((always_inline)) static inline size_t fold(const struct flow *flow, size_t first, size_t end,
+                                                         uint32_t *rows, uint32_t *weights, bool has_stacks) {
+    enum { MOST_BITS = 14, FEWEST_BITS = 8, FEW_ROWS = 2048 };
+    const struct step *steps = flow->steps;
+    const struct call_stack **stacks = flow->stacks.items;
+    uint32_t table[1 << MOST_BITS]; // an output index; stale ones fail the comparison
+    unsigned bits = end - first > FEW_ROWS ? MOST_BITS : FEWEST_BITS;
     memset(table, 0, sizeof *table << bits);
     size_t count = 0;
     for (size_t row = first; row < end; row++) {
         const struct step *step = &steps[row];
         uint64_t ends = load_u64(&step->from);
-        uint32_t *slot =
-            &table[(ends ^ (uint64_t)step->link_and_flags << 20) * 0x9e3779b97f4a7c15 >> (64 - bits)];
-        if (count && load_u64(&steps[rows[*slot]].from) == ends &&
-            steps[rows[*slot]].link_and_flags == step->link_and_flags) {
+        uint64_t key =
+            (ends ^ (uint64_t)step->link_and_flags << 20) + (has_stacks ? (uintptr_t)stacks[row] * 61 : 0);
+        uint32_t *slot = &table[key * 0x9e3779b97f4a7c15 >> (64 - bits)];
+        size_t seen = count ? rows[*slot] : 0;
+        if (count && load_u64(&steps[seen].from) == ends &&
+            steps[seen].link_and_flags == step->link_and_flags &&
+            (!has_stacks || stacks[seen] == stacks[row])) {
             weights[*slot]++;
         } else {
             *slot = (uint32_t)count;
@@ -100,4 +107,11 @@ size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, 
         }
     }
     return count;
+}
+
+size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights) {
+    const struct flow *flow = (struct flow *)batch;
+    if (flow->stacks.count)
+        return fold(flow, first, end, rows, weights, true);
+    return fold(flow, first, end, rows, weights, false);
 }

@@ -26,6 +26,8 @@ enum {
     RANGE_TAKEN = 16,
     RANGE_ISA_SHIFT = 5,
     STEP_CONDITIONAL = 128,
+    EXCEPTION_NOT_FOLLOWED = 128, // tracing stopped before its handler
+    STEP_FLAGS = 0xff,
     STEP_LINK_SHIFT = 8,
 };
 
@@ -36,20 +38,23 @@ struct step {
     uint32_t from, to, position, link_and_flags;
 };
 
-// What the steps at some addresses share.
-struct site {
+typedef VECTOR(struct step) step_vector;
+
+// One thread's view of a stretch of addresses: all that the steps there share.
+struct code_view {
     struct who who;
     const struct mapping *mapping;
     uint64_t high; // the addresses' upper half
     uint64_t start, end;
     struct code_span span;
-    struct block_cache *blocks;
+    struct block_cache *blocks[ISA_T32 + 1]; // set on first use
     enum note_kind why_no_code;
     uint32_t number, self_link;
 };
 
+// The views at a step's two ends.
 struct link {
-    const struct site *from, *to;
+    const struct code_view *from, *to;
     uint32_t detail; // an exception's number, a gap's enum note_kind, or a T32 range's instruction count
 };
 
@@ -62,11 +67,12 @@ struct mark {
 
 typedef VECTOR(struct mark) mark_vector;
 
+// The rows, and all that their columns are read from.
 struct flow {
     struct batch batch;
     const struct trace_unit *unit;
     // The piece owns `batch.count` rows from `steps`; what comes before them in `storage` is its neighbour's.
-    VECTOR(struct step) storage;
+    step_vector storage;
     const struct step *steps;
     size_t step_count;
     VECTOR(struct link) links;
@@ -74,6 +80,9 @@ struct flow {
     size_t time_hint;
     VECTOR(uint32_t) instructions_before; // WANT_INSTRUCTIONS: for each range
     size_t range_hint;
+    VECTOR(const struct call_stack *) stacks; // WANT_STACKS: for each row
+    VECTOR(struct call_event) events;         // WANT_CALL_EVENTS: the rows
+    uint32_t events_start;                    // the position at which the first one's instructions start
     struct arena arena;
 };
 
@@ -85,18 +94,29 @@ static inline enum step_kind step_kind(const struct step *step) {
     return step->link_and_flags & STEP_KIND;
 }
 
-static inline struct place site_place(const struct site *site, uint32_t low) {
-    return (struct place){site->mapping, site->high | low, true};
+static inline struct place view_place(const struct code_view *view, uint32_t low) {
+    return place_in(view->mapping, view->high | low);
+}
+#define site_place view_place
+
+// Needs WANT_STACKS. NULL where no function is known to be running.
+static inline const struct call_stack *flow_stack(const struct flow *flow, size_t row) {
+    return flow->stacks.items[row];
+}
+
+// Such a gap loses nothing that was meant to be traced.
+static inline bool gap_is_pause(enum note_kind reason) {
+    return reason == NOTE_trace_on || reason == NOTE_trace_end;
 }
 
 static inline struct place branch_from(const struct flow *flow, const struct step *step) {
     return step->link_and_flags & BRANCH_NO_FROM ? (struct place){0}
-                                                 : site_place(step_link(flow, step)->from, step->from);
+                                                 : view_place(step_link(flow, step)->from, step->from);
 }
 
 static inline struct place branch_to(const struct flow *flow, const struct step *step) {
     return step->link_and_flags & BRANCH_NO_TO ? (struct place){0}
-                                               : site_place(step_link(flow, step)->to, step->to);
+                                               : view_place(step_link(flow, step)->to, step->to);
 }
 
 static inline enum isa range_isa(const struct step *range) {
@@ -117,6 +137,7 @@ static inline uint32_t branch_instructions(const struct flow *flow, const struct
     return branch->position - branch_start(flow, branch) + (step_kind(branch) < KIND_EXCEPTION);
 }
 
+// One instruction of a range.
 struct instruction {
     const struct step *range;
     struct place place;

@@ -1,13 +1,16 @@
-// OpenCSD's full decoder, for what the follower does not cover and for decoder=opencsd. It sees only runs of
-// packets that have passed the packet parser.
+// OpenCSD's full decoder, for ETMv3, PTM and decoder=opencsd. Of ETMv4 and ETE it sees only runs of packets
+// that have passed our parser.
 #include "decoder/base/cancellation.h"
 #include "decoder/etm/a32.h"
+#include "decoder/etm/a64.h"
 #include "decoder/etm/blocks.h"
 #include "decoder/etm/builder.h"
 #include "decoder/etm/opencsd.h"
+#include "decoder/etm/opencsd_faults.h"
 
 enum { ELEMENTS_PER_POLL = 256, READ_SIZE = 256 };
 
+// What OpenCSD has reported so far.
 struct full_decoder {
     struct builder *builder;
     struct opencsd *decoder;
@@ -18,7 +21,7 @@ struct full_decoder {
     uint64_t next; // where the code goes on, if `has_next`
     size_t last_element_packet;
     bool saw_address; // since the element before
-    struct run last_run;
+    struct range last_range;
 };
 
 static const struct packet *packet_at(const struct full_decoder *full, size_t index) {
@@ -49,21 +52,21 @@ static void settle(struct full_decoder *full) {
 
 static void add_gap(struct full_decoder *full, enum note_kind reason) {
     settle(full);
-    builder_add_gap(full->builder, reason, full->has_next && !full->builder->in_gap ? &full->next : NULL);
+    builder_add_gap(full->builder, reason,
+                    full->has_next && !full->builder->gap.is_open ? &full->next : NULL);
     full->has_next = false;
 }
 
-static void add_mismatch(struct full_decoder *full, uint64_t address) {
-    builder_resume(full->builder, address);
-    full->next = address;
-    full->has_next = true;
-    full->awaits_address = full->saw_address = false;
-    add_gap(full, NOTE_mismatch);
-    const struct packet *packet;
-    size_t i = full->packet + 1;
-    while ((packet = packet_at(full, i)) && packet->type != PACKET_ADDRESS)
-        i++;
-    full->distrust_until = packet ? packet->offset : SIZE_MAX;
+// OpenCSD goes on along the wrong code until the next address.
+static void distrust_until_address(struct full_decoder *full) {
+    full->has_next = false;
+    full->awaits_address = false;
+    full->saw_address = false;
+    size_t next = full->packet + 1;
+    while (packet_at(full, next) && packet_at(full, next)->type != PACKET_ADDRESS)
+        next++;
+    if (!is_old_protocol(full->builder->flow->unit))
+        full->distrust_until = packet_at(full, next) ? packet_at(full, next)->offset : SIZE_MAX;
 }
 
 static uint8_t flags_of(const ocsd_generic_trace_elem *range) {
@@ -80,100 +83,151 @@ static uint8_t flags_of(const ocsd_generic_trace_elem *range) {
                      (range->last_instr_cond ? STEP_CONDITIONAL : 0));
 }
 
-static bool direct_target(struct full_decoder *full, struct run run, uint64_t *target) {
-    const struct site *site = builder_site(full->builder, run.last);
-    uint8_t bytes[4] = {0};
-    struct waypoint waypoint;
-    if (!site || run.flags & STEP_INDIRECT || !code_span_read(&site->span, run.last, bytes, sizeof bytes))
-        return false;
-    if (run.isa != ISA_A64)
-        return a32_direct_target(run.isa, load_u32(bytes), run.last, target);
-    if (!a64_waypoint(load_u32(bytes), false, &waypoint))
-        return false;
-    *target = run.last + (uint64_t)(int64_t)waypoint.displacement;
-    return true;
+// Our own reading of a range's code.
+struct second_opinion {
+    const struct basic_block *last; // the block that ends with the range's last instruction, if one does
+    bool passes_waypoint;
+};
+
+static struct second_opinion read_again(struct full_decoder *full, struct range range) {
+    for (uint64_t pc = range.start; pc <= range.last && pc - range.start < MAX_RANGE_SIZE;) {
+        struct code_view *view = builder_view(full->builder, pc);
+        struct block_cache *cache = view ? block_cache_for(view, full->builder->flow->unit, range.isa) : NULL;
+        const struct basic_block *block = cache ? block_at(cache, view, pc) : NULL;
+        if (!block)
+            break;
+        uint64_t last = pc + block_last_offset(block);
+        if (block->has_end && block_size(block) <= view->end - pc)
+            return (struct second_opinion){.last = last == range.last ? block : NULL,
+                                           .passes_waypoint = last < range.last};
+        pc += MIN(block_size(block), view->end - pc);
+    }
+    return (struct second_opinion){0};
 }
 
-// Without a waypoint before it, as OpenCSD 1.3.3 walks to an exception's address through anything.
-static bool is_straight(struct full_decoder *full, struct run run) {
-    const struct site *site = builder_site(full->builder, run.start);
-    const struct block *block = site && site->blocks && run.isa == ISA_A64 ? block_at(site, run.start) : NULL;
-    return !block || !block->has_end || run.last - run.start < block->size;
-}
-
+// NULL unless the packet in hand is an exception with an address.
 static const struct packet *exception_address(const struct full_decoder *full) {
-    return packets_exception_address(full->builder->packets, full->packet);
+    const struct packet *packet = packet_at(full, full->packet);
+    return packet && packet->type == PACKET_EXCEPTION
+               ? packets_address_after(full->builder->packets, full->packet)
+               : NULL;
 }
 
 // For ETMv3 OpenCSD reports each instruction on its own, so a range is put together again.
-static void join_previous(struct full_decoder *full, struct run *run) {
+static void join_previous(struct full_decoder *full, struct range *range) {
     struct builder *builder = full->builder;
-    const struct run *before = &full->last_run;
-    size_t edge = builder->has_ended ? builder->end.row : builder->start.row;
-    if (builder->flow->unit->protocol != PROTOCOL_ETM3 || !builder->keeps_ranges ||
-        builder->flow->storage.count <= edge ||
-        vector_last(&builder->flow->storage)->position + before->count != builder->position ||
-        before->flags != KIND_NONE || before->isa != run->isa || !full->has_next || full->next != run->start)
+    const struct range *before = &full->last_range;
+    size_t first_own = builder->has_ended ? builder->end.ranges : builder->start.ranges;
+    if (builder->flow->unit->protocol != PROTOCOL_ETM3 || !builder->ranges ||
+        builder->ranges->count <= first_own)
         return;
-    builder->flow->storage.count--;
+    bool is_newest = vector_last(builder->ranges)->position + before->count == builder->position;
+    bool goes_on = before->flags == KIND_NONE && before->isa == range->isa && full->has_next &&
+                   full->next == range->start;
+    if (!is_newest || !goes_on)
+        return;
+    builder->ranges->count--;
     builder->position -= before->count;
-    run->start = before->start;
-    run->count += before->count;
+    range->start = before->start;
+    range->count += before->count;
+}
+
+static struct range range_of(const ocsd_generic_trace_elem *element) {
+    struct range range = {.start = element->st_addr,
+                          .last = element->en_addr - element->last_instr_sz,
+                          .count = element->num_instr_range,
+                          .flags = flags_of(element),
+                          .isa = element->isa == ocsd_isa_arm ? ISA_A32 : ISA_T32};
+    if (element->isa == ocsd_isa_aarch64)
+        range.isa = ISA_A64;
+    return range;
+}
+
+// Before an exception, OpenCSD walks on from wherever it last was, even when it had lost its place.
+static bool is_made_up(const struct full_decoder *full) {
+    const struct builder *builder = full->builder;
+    bool is_lost = builder->gap.is_open && builder->gap.reason != NOTE_trace_on && !full->saw_address;
+    return builder->offset < full->distrust_until || (is_lost && exception_address(full));
+}
+
+// OpenCSD 1.3.3 walks to an exception's address through anything, and lets any branch fall through.
+static bool is_contradicted(const struct full_decoder *full, struct range range,
+                            struct second_opinion opinion, bool is_taken) {
+    if (exception_address(full))
+        return opinion.passes_waypoint;
+    if (is_taken || !opinion.last || is_old_protocol(full->builder->flow->unit))
+        return false;
+    return !block_can_fall_through(opinion.last, range.isa, range.count);
+}
+
+static void add_range(struct full_decoder *full, struct range range, const ocsd_generic_trace_elem *element,
+                      const struct basic_block *last_block) {
+    bool jumps = element->last_instr_exec && range.flags != KIND_NONE;
+    join_previous(full, &range);
+    builder_add_range(full->builder, range, jumps);
+    full->has_next = !jumps || (last_block && !(range.flags & STEP_INDIRECT));
+    full->awaits_address = !full->has_next;
+    full->next = jumps && full->has_next ? block_target(last_block, range.isa, range.last) : element->en_addr;
+    full->last_range = range;
+    full->last_element_packet = full->packet;
+}
+
+// An address can contradict where the code has led.
+static void check_start(struct full_decoder *full, struct range range) {
+    struct builder *builder = full->builder;
+    if (is_old_protocol(builder->flow->unit))
+        return;
+    if (full->has_next && full->next != range.start && !builder->gap.is_open)
+        builder_add_mismatch(builder, &full->next);
+    if (full->saw_address)
+        builder_set_anchor(builder, range.start);
+    full->saw_address = false;
 }
 
 static void take_range(struct full_decoder *full, const ocsd_generic_trace_elem *element) {
     struct builder *builder = full->builder;
-    struct run run = {element->st_addr, element->en_addr - element->last_instr_sz, element->num_instr_range,
-                      flags_of(element),
-                      element->isa == ocsd_isa_aarch64 ? ISA_A64
-                      : element->isa == ocsd_isa_arm   ? ISA_A32
-                                                       : ISA_T32};
+    struct range range = range_of(element);
     const struct packet *return_address = exception_address(full);
-    if (run.count == 0 || builder->offset < full->distrust_until)
+    if (range.count == 0 || is_made_up(full))
         return;
-    // Before an exception, OpenCSD walks on from wherever it last was, even when it had lost its place.
-    if (return_address && builder->in_gap && builder->gap_reason != NOTE_trace_on && !full->saw_address)
-        return;
-    bool taken = element->last_instr_exec && !return_address;
-    uint64_t target = 0;
-    bool has_target = (run.flags & STEP_KIND) != KIND_NONE && direct_target(full, run, &target);
-    bool must_branch =
-        run.isa == ISA_A64 && !return_address && run.flags != KIND_NONE && !(run.flags & STEP_CONDITIONAL);
-    bool contradicts =
-        (must_branch && !taken && target != element->en_addr) || (return_address && !is_straight(full, run));
-    if (run.count > MAX_RANGE_SIZE / 4 || (return_address && return_address->value < run.start) ||
-        (contradicts && !builder->trusts_code)) {
-        add_mismatch(full, run.start);
+    check_start(full, range);
+    struct second_opinion opinion = read_again(full, range);
+    if (opinion.passes_waypoint && !return_address && !is_old_protocol(builder->flow->unit)) {
+        builder_resume(builder, range.start); // it has walked past a branch that it does not know
+        builder_add_gap(builder, NOTE_old_opencsd, &range.start);
+        distrust_until_address(full);
         return;
     }
-    if (full->has_next && full->next != run.start && !builder->in_gap && run.isa == ISA_A64)
-        add_gap(full, NOTE_mismatch);
-    run.flags = return_address ? KIND_NONE : run.flags;
-    join_previous(full, &run);
-    builder_add_run(builder, run, taken);
-    bool jumps = taken && run.flags != KIND_NONE;
-    full->has_next = !jumps || has_target;
-    full->awaits_address = !full->has_next;
-    full->next = jumps ? target : element->en_addr;
-    full->last_run = run;
-    full->last_element_packet = full->packet;
-    if (element->has_cc)
-        builder_add_cycles(builder, element->cycle_count);
-    if (contradicts)
-        add_gap(full, NOTE_mismatch);
+    bool contradicts = is_contradicted(full, range, opinion, element->last_instr_exec);
+    bool is_absurd =
+        range.count > MAX_RANGE_SIZE / 4 || (return_address && return_address->value < range.start);
+    if (is_absurd || (contradicts && !builder->trusts_code)) {
+        builder_add_mismatch(builder, &range.start);
+        distrust_until_address(full);
+        return;
+    }
+    // It knows fewer kinds of AArch32 return than we do, and no IT blocks.
+    if (opinion.last && range.isa != ISA_A64)
+        range.flags = opinion.last->flags;
+    if (return_address)
+        range.flags = KIND_NONE;
+    add_range(full, range, element, opinion.last);
+    if (contradicts) {
+        builder_add_mismatch(builder, &full->next);
+        full->has_next = false;
+    }
 }
 
 static void take_exception(struct full_decoder *full, const ocsd_generic_trace_elem *element) {
     struct builder *builder = full->builder;
-    bool is_call = exception_is_call(builder->flow->unit, element->exception_number);
     uint64_t address = element->excep_ret_addr ? element->en_addr : full->next;
     bool has_address = element->excep_ret_addr || full->has_next;
-    if (element->excep_ret_addr &&
-        (element->excep_ret_addr_br_tgt || (!builder->in_gap && !full->has_next) || full->saw_address))
+    bool lacks_target = !builder->gap.is_open && !full->has_next;
+    if (element->excep_ret_addr && (element->excep_ret_addr_br_tgt || lacks_target || full->saw_address))
         builder_resume(builder, address);
     settle(full);
-    if (is_call)
-        address -= full->last_run.isa == ISA_T32 && address - full->last_run.last == 2 ? 2 : 4;
+    if (exception_is_call(builder->flow->unit, element->exception_number))
+        address -= full->last_range.isa == ISA_T32 && address - full->last_range.last == 2 ? 2 : 4;
     builder_add_exception(builder, element->exception_number, has_address ? &address : NULL);
     full->has_next = false;
     full->awaits_address = true;
@@ -198,10 +252,15 @@ static void take_context(struct full_decoder *full, const ocsd_generic_trace_ele
 
 static void take_missing_code(struct full_decoder *full, uint64_t address) {
     if (full->builder->offset < full->distrust_until ||
-        (full->builder->in_gap && exception_address(full) && !full->saw_address))
+        (full->builder->gap.is_open && exception_address(full) && !full->saw_address))
         return;
     builder_add_missing_code(full->builder, address);
     full->has_next = full->awaits_address = false;
+}
+
+static void take_timestamp(struct full_decoder *full, uint64_t sent) {
+    const struct trace_unit *unit = full->builder->flow->unit;
+    builder_add_timestamp(full->builder, is_old_protocol(unit) ? old_timestamp(unit, sent) : sent);
 }
 
 static void take_element(struct full_decoder *full, const ocsd_generic_trace_elem *element) {
@@ -210,8 +269,8 @@ static void take_element(struct full_decoder *full, const ocsd_generic_trace_ele
     case OCSD_GEN_TRC_ELEM_EXCEPTION: take_exception(full, element); break;
     case OCSD_GEN_TRC_ELEM_PE_CONTEXT: take_context(full, element); break;
     case OCSD_GEN_TRC_ELEM_ADDR_NACC: take_missing_code(full, element->st_addr); break;
-    case OCSD_GEN_TRC_ELEM_TIMESTAMP: builder_add_timestamp(full->builder, element->timestamp); break;
-    case OCSD_GEN_TRC_ELEM_CYCLE_COUNT: builder_add_cycles(full->builder, element->cycle_count); break;
+    case OCSD_GEN_TRC_ELEM_TIMESTAMP: take_timestamp(full, element->timestamp); break;
+    case OCSD_GEN_TRC_ELEM_EXCEPTION_RET: builder_mark_exception_return(full->builder); break;
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
         builder_resume(full->builder, element->st_addr);
         builder_add_gap(full->builder, NOTE_unknown_path, &element->st_addr);
@@ -228,6 +287,10 @@ static void take_element(struct full_decoder *full, const ocsd_generic_trace_ele
         break;
     default: break;
     }
+    // ETMv4's count in a timestamp is covered again by the next cycle count.
+    if (element->elem_type == OCSD_GEN_TRC_ELEM_CYCLE_COUNT ||
+        (element->has_cc && is_old_protocol(full->builder->flow->unit)))
+        builder_add_cycles(full->builder, element->cycle_count);
 }
 
 static bool on_element(void *context, uint32_t index, const ocsd_generic_trace_elem *element) {
@@ -248,10 +311,10 @@ static bool on_element(void *context, uint32_t index, const ocsd_generic_trace_e
 // Refusing to read on is the only way to end a walk that finds no branch.
 static uint32_t read_code(void *context, uint64_t address, uint32_t size, uint8_t *buffer) {
     struct full_decoder *full = context;
-    const struct site *site = full->bytes_walked > 2 * MAX_RANGE_SIZE || !keep_going()
-                                  ? NULL
-                                  : builder_site(full->builder, address);
-    size_t got = site ? code_span_read(&site->span, address, buffer, MIN(size, READ_SIZE)) : 0;
+    if (full->bytes_walked > 2 * MAX_RANGE_SIZE || !keep_going())
+        return 0;
+    const struct code_view *view = builder_view(full->builder, address);
+    size_t got = view ? code_span_read(&view->span, address, buffer, MIN(size, READ_SIZE)) : 0;
     full->bytes_walked += got;
     for (size_t at = 0; full->is_64_bit && at + 4 <= got; at += 4) {
         uint32_t opcode = a64_as_known_branch(load_u32(buffer + at));
@@ -288,13 +351,13 @@ static void end_run(struct full_decoder *full, size_t offset, enum note_kind rea
     full->distrust_until = 0;
 }
 
-// Before 1.4.1, a mispredict that drops an address makes OpenCSD leak it, or read past the end of its queue.
+// It is spared what it would fail at, and instrumentation packets, which it may not know.
 static void feed_screened_packets(struct full_decoder *full) {
     const struct packets *packets = full->builder->packets;
     size_t from = NO_SYNC_FOUND;
     FOR_EACH (packet, &packets->list) {
-        bool is_unsafe = !OPENCSD_AT_LEAST(1, 4, 1) && from != NO_SYNC_FOUND &&
-                         mispredict_may_drop_address(packets, packet, full->builder->flow->unit);
+        bool is_unsafe =
+            from != NO_SYNC_FOUND && opencsd_fails_at(packets, packet, full->builder->flow->unit);
         if (packet->type == PACKET_SYNC && from == NO_SYNC_FOUND)
             from = packet->offset;
         if (packet->type != PACKET_BREAK && packet->type != PACKET_INSTRUMENTATION && !is_unsafe)
@@ -325,8 +388,9 @@ static void feed_old_protocol(struct full_decoder *full) {
 
 void decode_with_opencsd(struct builder *builder) {
     struct full_decoder full = {.builder = builder};
-    full.decoder =
-        opencsd_acquire(builder->flow->unit, (struct opencsd_client){&full, NULL, on_element, read_code});
+    full.decoder = opencsd_acquire(
+        builder->flow->unit,
+        (struct opencsd_client){.context = &full, .element = on_element, .read_code = read_code});
     if (!full.decoder) {
         builder_reach(builder, builder->loaded->own_start);
         builder_add_gap(builder, NOTE_unsupported_trace, NULL);

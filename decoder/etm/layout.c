@@ -1,5 +1,7 @@
 #include "decoder/etm/layout.h"
 
+#include "decoder/etm/stack_index.h"
+
 enum lane_kind { LANE_SINK, LANE_CPU, LANE_THREAD, LANE_RAW_THREAD };
 
 struct planner {
@@ -99,6 +101,8 @@ static bool plan_lanes(struct planner *planner) {
         if (!map_put(&planner->unit_by_cpu, (uint32_t)unit->cpu, unit))
             return false;
     FOR_EACH (fragment, &recording->fragments) {
+        if (fragment->kind != TRACE_ETM)
+            continue;
         struct lane *lane = lane_for(planner, fragment);
         if (!lane || !add_chunks(lane, fragment))
             return false;
@@ -121,8 +125,7 @@ bool etm_plan(struct input *input) {
 void etm_release(struct input *input) {
     FOR_EACH (stream, &input->streams[SOURCE_ETM]) {
         struct etm_stream *detail = stream->detail;
-        map_free(&detail->probed_times);
-        map_free(&detail->start_times);
+        free(detail->times);
         free(detail);
     }
     if (!etm_layout_of(input))
@@ -133,5 +136,8 @@ void etm_release(struct input *input) {
         free(*lane);
     }
     vector_free(&etm_layout_of(input)->lanes);
+    vector_free(&etm_layout_of(input)->contradicted);
+    vector_free(&etm_layout_of(input)->absences);
+    stack_index_release(etm_layout_of(input)->stack_index);
     free(etm_layout_of(input));
 }

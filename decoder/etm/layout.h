@@ -4,9 +4,12 @@
 #pragma once
 
 #include "decoder/coresight/frames.h"
+#include "decoder/etm/registers.h"
 #include "decoder/stream/stream.h"
 
 #define CHUNK_SIZE (64 * KIB)
+
+typedef VECTOR(const struct mapped_file *) file_vector;
 
 // Written once, then read without locks.
 struct chunk_index {
@@ -14,6 +17,7 @@ struct chunk_index {
     uint8_t first_id; // in force at its start, once `is_resolved`
 };
 
+// A part of a fragment, of at most CHUNK_SIZE bytes.
 struct chunk {
     const struct fragment *fragment;
     uint64_t start; // within the fragment
@@ -21,6 +25,7 @@ struct chunk {
     struct chunk_index index;
 };
 
+// The chunks of one sink or ring.
 struct lane {
     VECTOR(struct chunk) chunks;
     bool is_raw;
@@ -28,21 +33,45 @@ struct lane {
     VECTOR(const struct trace_unit *) units; // that can write into it
 };
 
+// A time that is worked out when first needed.
+struct known_time {
+    _Atomic int64_t time;
+    atomic_bool is_known;
+};
+
+// See clock.h.
+struct piece_times {
+    struct known_time probed, start;
+};
+
+// A stream's `detail`.
 struct etm_stream {
     struct lane *lane;
     // NULL for a thread's stream. Where a thread's chunks mix sources, each has `pieces_per_chunk` pieces.
     const struct trace_unit *unit;
     size_t pieces_per_chunk;
-    pthread_mutex_t lock;                 // for the maps
-    struct map probed_times, start_times; // by piece, see clock.c
+    struct once times_allocated;
+    struct piece_times *times; // by piece
 };
 
+// A thread left a CPU or came back to one.
+struct absence {
+    int64_t moment;
+    uint64_t total; // of its time off the CPU until then
+    int32_t tid;
+    bool leaves;
+};
+
+// An input's lanes, and what has been found out about its trace as a whole.
 struct etm_layout {
     struct input *input;
     VECTOR(struct lane *) lanes;
     pthread_mutex_t lock; // for writing chunk indexes
-    struct once clock_checked;
-    bool has_clock;
+    struct once clock_checked, ids_polled, surveyed, absences_listed;
+    bool has_clock, has_foreign_ids;
+    file_vector contradicted;        // see trust.h
+    VECTOR(struct absence) absences; // by thread, then moment
+    struct stack_index *stack_index; // set on the caller's thread, before a scan that needs it
 };
 
 // NULL for an input without ETM trace.
@@ -82,7 +111,3 @@ const struct trace_unit *lane_unit(const struct lane *lane, const struct chunk *
 struct chunk *piece_chunk(const struct stream *stream, size_t number);
 bool piece_find(const struct stream *stream, size_t number, struct piece *piece);
 bool piece_is_known_empty(const struct stream *stream, size_t number);
-
-static inline bool is_old_protocol(const struct trace_unit *unit) {
-    return unit->protocol == PROTOCOL_ETM3 || unit->protocol == PROTOCOL_PTM;
-}

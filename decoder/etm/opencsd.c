@@ -73,12 +73,6 @@ static ocsd_err_t add_decoder(struct opencsd *decoder, int flags, uint8_t *id) {
                            .reg_traceidr = ANY_TRACE_ID,
                            .arch_ver = unit->profile == 'M' ? ARCH_V8 : ARCH_AA64,
                            .core_prof = profile};
-    // The C API attaches packet callbacks to no ETE decoder, but its packet layer is ETMv4's, as version 5.
-    enum protocol protocol = unit->protocol;
-    if (protocol == PROTOCOL_ETE && !decoder->client.element) {
-        protocol = PROTOCOL_ETM4;
-        etm4.reg_idr1 = (unit->idr1 & ~0xff0U) | 0x500 | (unit->devarch >> 16 & 0xf) << 4;
-    }
     const struct {
         const char *name;
         const void *config;
@@ -86,7 +80,8 @@ static ocsd_err_t add_decoder(struct opencsd *decoder, int flags, uint8_t *id) {
                  [PROTOCOL_ETE] = {OCSD_BUILTIN_DCD_ETE, &ete},
                  [PROTOCOL_ETM3] = {OCSD_BUILTIN_DCD_ETMV3, &etm3},
                  [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, &ptm}};
-    return ocsd_dt_create_decoder(decoder->tree, kinds[protocol].name, flags, kinds[protocol].config, id);
+    return ocsd_dt_create_decoder(decoder->tree, kinds[unit->protocol].name, flags,
+                                  kinds[unit->protocol].config, id);
 }
 
 static void build_tree(void *context) {

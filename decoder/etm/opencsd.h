@@ -2,7 +2,7 @@
 // creating and destroying one touches unlocked globals and, in older versions, leaks.
 #pragma once
 
-#include "decoder/recording/recording.h"
+#include "decoder/etm/piece_bytes.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
@@ -25,4 +25,6 @@ void opencsd_release(struct opencsd *decoder);
 bool opencsd_run(struct opencsd *decoder, ocsd_datapath_op_t operation, const uint8_t *bytes, size_t from,
                  size_t to, size_t *stopped_at);
 bool opencsd_signal(struct opencsd *decoder, ocsd_datapath_op_t operation);
+// old_packets.c: passes the ETMv3 or PTM packets before `end` to the client.
+bool opencsd_list_packets(const struct piece_bytes *loaded, size_t end, struct opencsd_client client);
 bool opencsd_describe_packet(const struct trace_unit *unit, const void *packet, char *text, size_t size);

@@ -2,6 +2,7 @@
 
 #include "decoder/etm/flow.h"
 #include "decoder/etm/opencsd.h"
+#include "decoder/etm/wire.h"
 
 #include <inttypes.h>
 
@@ -19,7 +20,7 @@ static bool add_row(struct packet_batch *batch, uint32_t first, uint32_t offset)
 }
 
 static bool list_packets(struct packet_batch *batch) {
-    if (!packets_parse(&batch->packets, &batch->loaded, SIZE_MAX, true) ||
+    if (!packets_parse(&batch->packets, &batch->loaded, SIZE_MAX, PARSE_TO_LIST) ||
         !vector_borrow(batch->batch.stream->input->recycler, &batch->rows, batch->packets.list.count))
         return false;
     FOR_EACH (packet, &batch->packets.list) {
@@ -45,18 +46,8 @@ static bool on_old_packet(void *context, uint32_t index, const void *packet) {
 }
 
 static bool list_old_packets(struct packet_batch *batch) {
-    const struct piece_bytes *loaded = &batch->loaded;
-    struct opencsd *decoder = opencsd_acquire(
-        loaded->piece.unit, (struct opencsd_client){.context = batch, .packet = on_old_packet});
-    size_t end = loaded->bytes.count, at = find_sync(loaded, loaded->start, end);
-    while (decoder && at < end && !failed()) {
-        size_t from = at;
-        opencsd_signal(decoder, OCSD_OP_RESET);
-        if (!opencsd_run(decoder, OCSD_OP_DATA, loaded->bytes.items, from, end, &at))
-            at = find_sync(loaded, MAX(at, from + 1), end);
-    }
-    opencsd_release(decoder);
-    return !failed();
+    struct opencsd_client client = {.context = batch, .packet = on_old_packet};
+    return opencsd_list_packets(&batch->loaded, batch->loaded.bytes.count, client);
 }
 
 static void destroy(struct batch *base) {
@@ -104,10 +95,10 @@ const char *packet_row_type(const struct packet_batch *batch, const struct packe
     if (packet->type == PACKET_BREAK)
         return packet->value == NOTE_cut_packet ? "incomplete" : "bad";
     uint8_t header = batch->loaded.bytes.items[row->offset];
-    if (header == 0)
-        return packet->type == PACKET_SYNC                ? "async"
-               : packet->wire_type == ETM4_PKT_I_OVERFLOW ? "overflow"
-                                                          : "discard";
+    if (packet->type == PACKET_SYNC)
+        return "async";
+    if (header == HEADER_EXTENSION)
+        return batch->loaded.bytes.items[row->offset + 1] == EXTENSION_OVERFLOW ? "overflow" : "discard";
     return types[PARTITION_POINT(i, 0, COUNT_OF(types), types[i].first_header <= header) - 1].name;
 }
 

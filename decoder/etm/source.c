@@ -1,95 +1,21 @@
-// ETM as a source of rows: chooses the decoder for each piece, and describes pieces for the index.
+// ETM as a source of rows, and its pieces as the index describes them.
 #include "decoder/etm/clock.h"
-#include "decoder/etm/opencsd.h"
+#include "decoder/etm/context_ids.h"
+#include "decoder/etm/decode.h"
 #include "decoder/etm/packet_rows.h"
 
 #include <stdio.h>
 
-// Tracing of loads, stores or conditional instructions changes what an atom means.
-enum { CONFIG_DATA_TRACE = 3 << 1 | 7 << 8 | 3 << 16 };
-
-static void destroy(struct batch *batch) {
-    struct flow *flow = (struct flow *)batch;
-    vector_return(batch->stream->input->recycler, &flow->storage);
-    vector_return(batch->stream->input->recycler, &flow->instructions_before);
-    vector_free(&flow->links);
-    vector_free(&flow->timestamps);
-    vector_free(&flow->times);
-    vector_free(&flow->cycles);
-    arena_free(&flow->arena);
-}
-
-static bool number_instructions(struct flow *flow) {
-    if (!vector_borrow(flow->batch.stream->input->recycler, &flow->instructions_before, flow->step_count + 1))
-        return false;
-    uint32_t total = 0;
-    for (size_t i = 0; i < flow->step_count; i++) {
-        flow->instructions_before.items[i] = total;
-        total += range_instructions(flow, &flow->steps[i]);
-    }
-    flow->instructions_before.items[flow->step_count] = total;
-    flow->batch.count = total;
-    return true;
-}
-
-static void note_old_opencsd(struct flow *flow) {
-    struct note note = {NOTE_old_opencsd, UNKNOWN_ID, NO_OFFSET, 0, "speculative trace needs OpenCSD 1.6.1"};
-    if (!OPENCSD_AT_LEAST(1, 6, 1) && flow->unit->idr8 && !is_old_protocol(flow->unit))
-        notes_add(&flow->batch.notes, note);
-}
-
-static void build_flow(struct flow *flow, const struct piece_bytes *loaded, struct packets *packets,
-                       unsigned wants) {
-    struct input *input = flow->batch.stream->input;
-    struct builder builder = {flow,
-                              loaded,
-                              packets,
-                              .keeps_ranges = (wants & WANT_ROW_KIND) != WANT_RECORDS,
-                              .keeps_notes = wants & WANT_NOTES,
-                              .has_clock = etm_has_clock(input)};
-    bool uses_opencsd = packets->needs_full_decoder || input->options->input.force_opencsd ||
-                        flow->unit->config & CONFIG_DATA_TRACE;
-    if (!uses_opencsd && flow->unit->idr8)
-        packets_resolve_speculation(packets, flow->unit);
-    if (!vector_borrow(input->recycler, &flow->storage, MIN(packets->atom_count, MIB) + 64))
-        return;
-    builder_start(&builder);
-    if (uses_opencsd) {
-        note_old_opencsd(flow);
-        decode_with_opencsd(&builder);
-    } else {
-        follow_packets(&builder);
-    }
-    if (wants & WANT_TO_KEEP)
-        vector_shrink(&flow->storage);
-    builder_finish(&builder);
-    if (!failed() && wants & WANT_TIME)
-        etm_set_times(&builder);
-    if (!failed() && (wants & WANT_ROW_KIND) == WANT_INSTRUCTIONS)
-        number_instructions(flow);
-}
-
 static struct batch *decode(const struct stream *stream, size_t piece, unsigned wants) {
     if ((wants & WANT_ROW_KIND) == WANT_PACKETS)
         return decode_packet_rows(stream, piece);
-    struct flow *flow = batch_new(sizeof *flow, stream, piece, destroy);
-    if (!flow)
-        return NULL;
-    struct piece_bytes loaded;
-    struct packets packets = {0};
-    if (piece_bytes_load(&loaded, stream, piece, wants & WANT_NOTES ? LOAD_WITH_OFFSETS : LOAD_TO_DECODE) &&
-        loaded.start != NO_SYNC_FOUND && loaded.bytes.count &&
-        packets_parse(&packets, &loaded, SIZE_MAX, false)) {
-        flow->unit = loaded.piece.unit;
-        build_flow(flow, &loaded, &packets, wants);
-    }
-    packets_free(&packets, &loaded);
-    piece_bytes_free(&loaded);
-    flow->batch.bytes += vector_bytes(&flow->storage) + vector_bytes(&flow->links) +
-                         vector_bytes(&flow->timestamps) + vector_bytes(&flow->times) +
-                         vector_bytes(&flow->cycles) + vector_bytes(&flow->instructions_before) +
-                         flow->arena.total;
-    return batch_finish(&flow->batch);
+    return decode_flow(stream, piece, wants);
+}
+
+static struct place place_of(struct batch *batch, size_t row) {
+    const struct flow *flow = (struct flow *)batch;
+    const struct step *branch = &flow->steps[row];
+    return step_kind(branch) == KIND_GAP ? (struct place){0} : branch_from(flow, branch);
 }
 
 static void summarise_frames(const struct piece *piece, struct piece_summary *summary) {
@@ -161,14 +87,17 @@ static bool check(struct input *input, struct notes *notes) {
             if (!check_chunk(*lane, chunk, notes))
                 return false;
     const struct recording *recording = input->recording;
-    struct note note = {NOTE_no_timestamps, UNKNOWN_ID, NO_OFFSET, 0, NULL};
+    struct note note = {.kind = NOTE_other_namespace, .cpu = UNKNOWN_ID, .offset = NO_OFFSET};
+    if (etm_has_foreign_context_ids(input) && !notes_add(notes, note))
+        return false;
+    note.kind = NOTE_no_timestamps;
     if (!recording->time_conversion.known)
         note.subject = "the recording does not say how to convert them";
     return etm_has_clock(input) || (!failed() && notes_add(notes, note));
 }
 
 static bool is_in(const struct recording *recording) {
-    return recording->aux_kind == AUX_ETM;
+    return recording_has_trace(recording, TRACE_ETM);
 }
 
 static bool is_in_time_order(const struct stream *stream) {
@@ -187,6 +116,7 @@ const struct source etm_source = {
     .is_in_time_order = is_in_time_order,
     .time_span = etm_time_span,
     .decode = decode,
+    .place_of = place_of,
     .summarise = summarise,
     .check = check,
 };

@@ -4,23 +4,14 @@
 
 enum { LONGEST_REACH = 4096 }; // in packets; keeps damaged trace from costing quadratic time
 
+// The packets that have been rewritten so far.
 struct resolver {
+    const struct trace_unit *unit;
     struct packet *packets;
     size_t count;
     size_t floor;         // nothing before it can be taken back
     uint64_t uncommitted; // elements, some perhaps from before the sync point
-    bool transactions_are_elements;
 };
-
-static unsigned elements_in(const struct resolver *resolver, const struct packet *packet) {
-    switch (packet->type) {
-    case PACKET_ATOMS: return packet->detail;
-    case PACKET_EXCEPTION:
-    case PACKET_SOURCE_ADDRESS: return 1;
-    case PACKET_TRANSACTION_START: return resolver->transactions_are_elements;
-    default: return 0;
-    }
-}
 
 // Times and counts stay; addresses and contexts go with the elements that they followed.
 static void cancel(struct resolver *resolver, uint64_t count) {
@@ -28,7 +19,7 @@ static void cancel(struct resolver *resolver, uint64_t count) {
     resolver->uncommitted -= count;
     for (size_t i = resolver->count; count > 0 && i-- > resolver->floor;) {
         struct packet *packet = &resolver->packets[i];
-        uint64_t taken = MIN(count, elements_in(resolver, packet));
+        uint64_t taken = MIN(count, packet_elements(packet, resolver->unit));
         count -= taken;
         if (packet->type == PACKET_ATOMS && taken < packet->detail)
             packet->detail = (uint8_t)(packet->detail - taken);
@@ -56,57 +47,32 @@ static void mispredict(struct resolver *resolver) {
             packets[after].type = PACKET_OTHER;
 }
 
+static void keep(struct resolver *resolver, struct packet packet) {
+    resolver->packets[resolver->count++] = packet;
+    resolver->uncommitted =
+        MIN(resolver->uncommitted + packet_elements(&packet, resolver->unit), resolver->unit->idr8);
+}
+
 void packets_resolve_speculation(struct packets *packets, const struct trace_unit *unit) {
-    struct resolver resolver = {packets->list.items,
-                                .transactions_are_elements = !bits_of(unit->idr0, 30, 30)};
-    bool is_synced = false;
+    struct resolver resolver = {.unit = unit, .packets = packets->list.items};
     FOR_EACH (entry, &packets->list) {
         struct packet packet = *entry;
         resolver.floor = MAX(resolver.floor + LONGEST_REACH, resolver.count) - LONGEST_REACH;
-        if (packet.type == PACKET_COMMIT) {
-            resolver.uncommitted -= MIN(packet.value, resolver.uncommitted);
-        } else if (packet.type == PACKET_MISPREDICT) {
-            mispredict(&resolver);
-        } else if (packet.type == PACKET_CANCEL || packet.type == PACKET_BREAK) {
-            cancel(&resolver, packet.type == PACKET_BREAK ? UINT64_MAX : packet.value);
-        } else if (packet.type == PACKET_TRACE_INFO && !is_synced) {
+        switch (packet.type) {
+        case PACKET_COMMIT: resolver.uncommitted -= MIN(packet.value, resolver.uncommitted); break;
+        case PACKET_MISPREDICT: mispredict(&resolver); break;
+        case PACKET_CANCEL: cancel(&resolver, packet.value); break;
+        case PACKET_TRACE_INFO:
             resolver.uncommitted = packet.value;
-            is_synced = true;
-        }
-        if (packet.type == PACKET_COMMIT || packet.type == PACKET_MISPREDICT || packet.type == PACKET_CANCEL)
-            continue;
-        resolver.packets[resolver.count++] = packet;
-        resolver.uncommitted = MIN(resolver.uncommitted + elements_in(&resolver, &packet), unit->idr8);
-        if (packet.type == PACKET_BREAK) {
+            keep(&resolver, packet);
+            break;
+        case PACKET_BREAK:
+            cancel(&resolver, UINT64_MAX);
+            keep(&resolver, packet);
             resolver.floor = resolver.count;
-            is_synced = false;
+            break;
+        default: keep(&resolver, packet);
         }
     }
     packets->list.count = resolver.count;
-}
-
-// OpenCSD does not always spend a cancel on these. Nor on M-profile returns, which are not in the list.
-static bool is_cancel_doubtful(const struct packet *packet) {
-    return packet->type == PACKET_SOURCE_ADDRESS || packet->type == PACKET_TRANSACTION_START ||
-           (packet->type == PACKET_EXCEPTION && packet->detail & EXCEPTION_HAS_NO_ADDRESS);
-}
-
-bool mispredict_may_drop_address(const struct packets *packets, const struct packet *packet,
-                                 const struct trace_unit *unit) {
-    if (packet->type != PACKET_MISPREDICT)
-        return false;
-    uint64_t cancelled = 0;
-    for (size_t left = MIN((size_t)(packet - packets->list.items), LONGEST_REACH); left > 0; left--) {
-        packet--;
-        if (packet->type == PACKET_ATOMS && packet->detail > cancelled)
-            return false;
-        if (packet->type == PACKET_ADDRESS ? cancelled == 0 || unit->profile == 'M'
-                                           : cancelled > 0 && is_cancel_doubtful(packet))
-            return true;
-        uint64_t elements = packet->type == PACKET_ATOMS
-                                ? packet->detail
-                                : packet->type == PACKET_EXCEPTION || packet->type == PACKET_Q;
-        cancelled += packet->type == PACKET_CANCEL ? packet->value : -MIN(cancelled, elements);
-    }
-    return true;
 }

@@ -23,8 +23,9 @@ static const struct {
 static bool read_raw_spe(struct recording *recording, struct file *file) {
     recording->container = CONTAINER_RAW_SPE;
     recording->machine = MACHINE_ARM64;
-    recording->aux_kind = AUX_SPE;
-    return vector_push(&recording->fragments, (struct fragment){.bytes = {file, 0, file->size},
+    recording_add_trace(recording, TRACE_SPE, 0);
+    return vector_push(&recording->fragments, (struct fragment){.kind = TRACE_SPE,
+                                                                .bytes = {file, 0, file->size},
                                                                 .cpu = UNKNOWN_ID,
                                                                 .tid = UNKNOWN_ID,
                                                                 .since = MOMENT_FIRST,

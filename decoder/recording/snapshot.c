@@ -113,7 +113,7 @@ bool snapshot_read(struct recording *recording, const char *directory) {
     struct ini_file index = {0};
     recording->container = CONTAINER_SNAPSHOT;
     recording->has_processes = false;
-    recording->aux_kind = AUX_ETM;
+    recording_add_trace(recording, TRACE_ETM, 0);
     bool ok = load(&snapshot, "snapshot.ini", &index) && load_listed_files(&snapshot, &index) &&
               snapshot_read_buffers(&snapshot) && snapshot_read_devices(&snapshot);
     ini_file_free(&index);

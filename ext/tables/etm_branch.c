@@ -25,11 +25,13 @@ static struct cell timestamp_of(const struct flow *flow, uint32_t position) {
       "counted since the row before; NULL if no count arrived") \
     X(timestamp, INTEGER, VARIED, timestamp_of(FLOW, row->position), \
       "the raw timestamp, if one came right after this row") \
-    ETM_LAST_COLUMNS(X, row->position)
+    ETM_LAST_COLUMNS(X, row->position) \
+    X(stack, STACK, FOLDABLE | NEEDS_STACKS, stack_cell(flow_stack(FLOW, index)), \
+      "the thread's call stack up to the branch, as in etm_call")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN)};
 
 const struct table etm_branch_table = {
     .name = "etm_branch",
@@ -38,4 +40,5 @@ const struct table etm_branch_table = {
     .source = &etm_source,
     .size = TABLE_LARGE,
     .fold = flow_fold,
+    .prepare = etm_prepare_stacks,
 };

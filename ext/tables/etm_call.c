@@ -1,22 +1,90 @@
 #include "decoder/etm/calls.h"
+#include "decoder/etm/off_cpu.h"
+#include "decoder/etm/stack_index.h"
 #include "ext/query/scan.h"
 #include "ext/tables/etm_common.h"
 
-enum { CALLS_AT_A_TIME = 1024, BRANCHES_AT_A_TIME = 4096 };
+enum { CALLS_AT_A_TIME = 1024, EVENTS_AT_A_TIME = 2048 };
 
+// Call events are the rows of a table that SQL does not see, so that a scan decodes and merges them.
+#define ROW const struct call_event *row = &FLOW->events.items[index]
+#define EVENT_COLUMNS(X)                                                                                     \
+    X(event_time, INTEGER, VARIED | NEEDS_TIME | IS_TIME, integer_if(FLOW->times.count, row->time), "")
+
+EVENT_COLUMNS(DEFINE_READER)
+static const struct column event_columns[] = {TRACE_PARAMETER, EVENT_COLUMNS(DESCRIBE_COLUMN)};
+
+static const struct table event_table = {
+    .name = "call events",
+    TABLE_COLUMNS(event_columns),
+    .source = &etm_source,
+    .size = TABLE_LARGE,
+    .rows = WANT_CALL_EVENTS,
+};
+
+// `request` must outlive the scan.
+static struct row_source *scan_events(struct request *request, struct trace *trace, unsigned wants) {
+    *request = (struct request){.table = &event_table,
+                                .trace = trace,
+                                .wants = WANT_CALL_EVENTS | WANT_TIME | wants,
+                                .order = ORDER_BY_TIME};
+    return scan_source(request);
+}
+
+static bool has_stack_index(const struct trace *trace) {
+    FOR_EACH (input, &trace->inputs)
+        if (!etm_has_stack_index(*input))
+            return false;
+    return true;
+}
+
+bool etm_prepare_stacks(const struct request *request) {
+    struct trace *trace = request->trace;
+    if (!(request->wants & WANT_STACKS) || has_stack_index(trace))
+        return true;
+    struct call_tracker *tracker = call_tracker_new(TRACK_STACK_INDEX, trace->stacks, NULL);
+    struct request event_request;
+    struct row_source *events = tracker ? scan_events(&event_request, trace, WANT_NET_CALLS) : NULL;
+    struct part part;
+    while (events && !failed() && row_source_next(events, &part))
+        call_tracker_add(tracker, (struct flow *)part.batch, part.first, part.end);
+    row_source_free(events);
+    if (!failed())
+        call_tracker_publish(tracker, trace->inputs.items, trace->inputs.count);
+    call_tracker_free(tracker);
+    return !failed();
+}
+
+// The activations that the events end, a batch at a time.
 struct call_source {
     struct row_source base;
     struct batch batch;
     call_vector calls;
-    struct request branch_request;
-    struct row_source *branches; // NULL once they have ended
+    struct request event_request;
+    struct row_source *events; // NULL once they have ended
     struct part pending;
     struct call_tracker *tracker;
 };
 
-#define ROW                                                                                                  \
-    const struct call *row =                                                                                 \
-        &((struct call_source *)((char *)batch - offsetof(struct call_source, batch)))->calls.items[index]
+static const struct call *call_at(struct batch *batch, size_t index) {
+    struct call_source *source = (struct call_source *)((char *)batch - offsetof(struct call_source, batch));
+    return &source->calls.items[index];
+}
+
+static int64_t duration_of(const struct call *call) {
+    return (int64_t)((uint64_t)call->end_ns - (uint64_t)call->start_ns);
+}
+
+static struct cell time_on_cpu(const struct call *call) {
+    struct window window = {call->start_ns, call->end_ns};
+    int64_t away;
+    if (!call->has_time || !time_off_cpu(call->who.stream->input, call->who.tid, window, &away))
+        return NO_VALUE;
+    return integer((int64_t)((uint64_t)duration_of(call) - (uint64_t)away));
+}
+
+#undef ROW
+#define ROW const struct call *row = call_at(batch, index)
 // clang-format off
 #define COLUMNS(X) \
     X(id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(row->id), \
@@ -27,9 +95,9 @@ struct call_source {
     WHO_COLUMNS(X, &row->who, integer_if(row->has_time, row->start_ns)) \
     WHERE_COLUMNS(X, , row->place) \
     X(depth, INTEGER, 0, integer(row->depth), "0 for the outermost activation that the trace shows") \
-    X(stack, TEXT, TRANSIENT, SCRATCH_TEXT(batch, call_path_format(row->path, &batch->scratch)), \
+    X(stack, STACK, NEEDS_STACKS, stack_cell(row->stack), \
       "function names from the outermost to this one, joined by semicolons") \
-    X(duration_ns, INTEGER, VARIED, integer_if(row->has_time, (int64_t)((uint64_t)row->end_ns - (uint64_t)row->start_ns)), \
+    X(duration_ns, INTEGER, VARIED, integer_if(row->has_time, duration_of(row)), \
       "elapsed time, including any spent off the CPU") \
     X(instructions, INTEGER, 0, integer(row->instructions), "executed in it and its callees") \
     X(self_instructions, INTEGER, 0, integer(row->self_instructions), "executed in it alone") \
@@ -37,37 +105,38 @@ struct call_source {
     X(complete, INTEGER, 0, flag(row->is_complete), "0 if the trace lacks its entry or its return") \
     X(migrated, INTEGER, 0, flag(row->migrated), "1 if it went on in another stream after end_id") \
     BUFFER_COLUMN(X, row->who.stream) \
-    FILE_COLUMN(X, row->who.stream->input->recording)
+    FILE_COLUMN(X, row->who.stream->input->recording) \
+    X(on_cpu_ns, INTEGER, VARIED, time_on_cpu(row), \
+      "the part of duration_ns in which its thread had a CPU; NULL without timed switch records")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN)};
 
-static bool take_branches(struct call_source *source) {
+static bool take_events(struct call_source *source) {
     struct part *part = &source->pending;
-    if (part->first == part->end && !row_source_next(source->branches, part)) {
-        row_source_free(source->branches);
-        source->branches = NULL;
+    if (part->first == part->end && !row_source_next(source->events, part)) {
+        row_source_free(source->events);
+        source->events = NULL;
         return !failed();
     }
     size_t first = part->first;
-    part->first = MIN(part->end, first + BRANCHES_AT_A_TIME);
-    return call_tracker_add(source->tracker, (struct flow *)part->batch, first, part->first, &source->calls);
+    part->first = MIN(part->end, first + EVENTS_AT_A_TIME);
+    return call_tracker_add(source->tracker, (struct flow *)part->batch, first, part->first);
 }
 
 static bool next(struct row_source *base, struct part *part) {
     struct call_source *source = (struct call_source *)base;
     source->calls.count = 0;
-    while (source->calls.count < CALLS_AT_A_TIME &&
-           (source->branches ? take_branches(source) : call_tracker_drain(source->tracker, &source->calls)))
-        continue;
+    for (bool has_more = true; has_more && source->calls.count < CALLS_AT_A_TIME;)
+        has_more = source->events ? take_events(source) : call_tracker_drain(source->tracker);
     *part = (struct part){.batch = &source->batch, .end = source->calls.count};
     return source->calls.count && !failed();
 }
 
 static void release(struct row_source *base) {
     struct call_source *source = (struct call_source *)base;
-    row_source_free(source->branches);
+    row_source_free(source->events);
     call_tracker_free(source->tracker);
     vector_free(&source->calls);
     vector_free(&source->batch.scratch);
@@ -77,16 +146,11 @@ static struct row_source *open(const struct request *request) {
     struct call_source *source = row_source_new(sizeof *source, &request->filter, next, release);
     if (!source)
         return NULL;
-    // `stack` is the only column that is made when it is read.
-    source->tracker =
-        call_tracker_new(request_uses(request, (size_t)table_column_with(request->table, TRANSIENT)));
-    source->branch_request = (struct request){.table = &etm_branch_table,
-                                              .trace = request->trace,
-                                              .filter.table = &etm_branch_table,
-                                              .wants = WANT_TIME,
-                                              .order = ORDER_BY_TIME};
-    source->branches = source->tracker ? scan_source(&source->branch_request) : NULL;
-    if (source->branches)
+    enum tracker_goal goal = request->wants & WANT_STACKS ? TRACK_ROWS_WITH_STACKS : TRACK_ROWS;
+    source->tracker = call_tracker_new(goal, request->trace->stacks, &source->calls);
+    if (source->tracker)
+        source->events = scan_events(&source->event_request, request->trace, 0);
+    if (source->events)
         return &source->base;
     row_source_free(&source->base);
     return NULL;

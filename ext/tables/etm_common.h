@@ -4,6 +4,9 @@
 #include "decoder/etm/flow.h"
 #include "ext/tables/common.h"
 
+// etm_call.c: builds the stack index, if the request needs it and the trace has none yet.
+bool etm_prepare_stacks(const struct request *request);
+
 #define FLOW ((struct flow *)batch)
 
 static inline struct cell time_at(struct flow *flow, uint32_t position) {

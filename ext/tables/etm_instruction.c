@@ -32,7 +32,7 @@ static bool write_disassembly(struct flow *flow, struct instruction instruction)
 // clang-format on
 
 COLUMNS(DEFINE_READER)
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN)};
 
 const struct table etm_instruction_table = {
     .name = "etm_instruction",

@@ -4,7 +4,7 @@
 // clang-format off
 #define COLUMNS(X) \
     ETM_COLUMNS(X, &step_link(FLOW, row)->from->who, row->position) \
-    WHERE_COLUMNS(X, , site_place(step_link(FLOW, row)->from, row->from)) \
+    WHERE_COLUMNS(X, , view_place(step_link(FLOW, row)->from, row->from)) \
     X(last_pc, INTEGER, FOLDABLE, word(step_link(FLOW, row)->to->high | row->to), \
       "the last instruction's address") \
     X(instructions, INTEGER, FOLDABLE, integer(range_instructions(FLOW, row)), "how many it has") \
@@ -15,11 +15,13 @@
     X(isa, TEXT, FOLDABLE, text(isa_name(range_isa(row))), "a64, a32 or t32") \
     X(cycles, INTEGER, 0, cycles_within(FLOW, row->position, row->position + range_instructions(FLOW, row) - 1), \
       "the cycle count that arrived with it, if any") \
-    ETM_LAST_COLUMNS(X, row->position)
+    ETM_LAST_COLUMNS(X, row->position) \
+    X(stack, STACK, FOLDABLE | NEEDS_STACKS, stack_cell(flow_stack(FLOW, index)), \
+      "the thread's call stack while it ran, as in etm_call")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
-static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
+static const struct column columns[] = {TIMED_PARAMETERS, COLUMNS(DESCRIBE_COLUMN)};
 
 const struct table etm_range_table = {
     .name = "etm_range",
@@ -29,4 +31,5 @@ const struct table etm_range_table = {
     .size = TABLE_LARGE,
     .rows = WANT_RANGES,
     .fold = flow_fold,
+    .prepare = etm_prepare_stacks,
 };

@@ -13,9 +13,11 @@ START_TEST(aarch32_branches_reach_their_targets) {
                  {ISA_T32, 0x8ffef47f, 0xe, 0xfffc000e}, {ISA_T32, 0xb7fef0ff, 0x12, 0x500012},
                  {ISA_T32, 0xdffef6ff, 0x16, 0xff700016}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        uint64_t target = 0;
-        ck_assert(a32_direct_target(cases[i].isa, cases[i].opcode, cases[i].address, &target));
-        ck_assert_uint_eq(target, cases[i].target);
+        struct waypoint waypoint;
+        uint32_t opcode = cases[i].opcode;
+        ck_assert(cases[i].isa == ISA_A32 ? a32_waypoint(opcode, false, &waypoint)
+                                          : t32_waypoint(opcode << 16 | opcode >> 16, false, &waypoint));
+        ck_assert_uint_eq((uint32_t)(cases[i].address + (uint32_t)waypoint.displacement), cases[i].target);
     }
 }
 
