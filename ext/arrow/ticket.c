@@ -1,0 +1,39 @@
+#include "ext/arrow/ticket.h"
+
+enum { KEPT_TICKETS = 256 };
+
+// A trace that waits to be claimed.
+struct parked_trace {
+    int64_t ticket;
+    struct trace *trace;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct parked_trace parked[KEPT_TICKETS];
+static int64_t last_ticket;
+
+int64_t ticket_issue(struct trace *trace) {
+    pthread_mutex_lock(&lock);
+    int64_t ticket = ++last_ticket;
+    struct parked_trace *slot = &parked[ticket % KEPT_TICKETS];
+    struct trace *unclaimed = slot->trace;
+    *slot = (struct parked_trace){.ticket = ticket, .trace = trace};
+    trace->references++;
+    pthread_mutex_unlock(&lock);
+    trace_release(unclaimed);
+    return ticket;
+}
+
+struct trace *ticket_claim(int64_t ticket) {
+    struct trace *trace = NULL;
+    pthread_mutex_lock(&lock);
+    struct parked_trace *slot = &parked[(uint64_t)ticket % KEPT_TICKETS];
+    if (slot->ticket == ticket) {
+        trace = slot->trace;
+        slot->trace = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!trace)
+        fail("the connection has loaded another copy of armtrace; use armtrace.connect or armtrace.load");
+    return trace;
+}
