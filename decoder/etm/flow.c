@@ -79,39 +79,54 @@ struct instruction flow_instruction(struct flow *flow, size_t row) {
     return instruction;
 }
 
+// A step that the fold has seen, and where its weight is.
+struct fold_entry {
+    uint64_t ends;
+    uint32_t inverse; // of `link_and_flags`, so that a zeroed entry matches no step
+    uint32_t output;
+};
+
+// The results of a fold, and its hash table.
+struct folding {
+    uint32_t *rows, *weights;
+    VECTOR(struct fold_entry) table;
+    unsigned bits;
+};
+
 // Sharing a slot only makes a step appear twice, so there is no probing.
 __attribute__((always_inline)) static inline size_t fold(const struct flow *flow, size_t first, size_t end,
-                                                         uint32_t *rows, uint32_t *weights, bool has_stacks) {
-    enum { MOST_BITS = 14, FEWEST_BITS = 8, FEW_ROWS = 2048 };
+                                                         struct folding folding, bool has_stacks) {
     const struct step *steps = flow->steps;
     const struct call_stack **stacks = flow->stacks.items;
-    uint32_t table[1 << MOST_BITS]; // an output index; stale ones fail the comparison
-    unsigned bits = end - first > FEW_ROWS ? MOST_BITS : FEWEST_BITS;
-    memset(table, 0, sizeof *table << bits);
     size_t count = 0;
     for (size_t row = first; row < end; row++) {
-        const struct step *step = &steps[row];
-        uint64_t ends = load_u64(&step->from);
-        uint64_t key =
-            (ends ^ (uint64_t)step->link_and_flags << 20) + (has_stacks ? (uintptr_t)stacks[row] * 61 : 0);
-        uint32_t *slot = &table[key * 0x9e3779b97f4a7c15 >> (64 - bits)];
-        size_t seen = count ? rows[*slot] : 0;
-        if (count && load_u64(&steps[seen].from) == ends &&
-            steps[seen].link_and_flags == step->link_and_flags &&
-            (!has_stacks || stacks[seen] == stacks[row])) {
-            weights[*slot]++;
-        } else {
-            *slot = (uint32_t)count;
-            rows[count] = (uint32_t)row;
-            weights[count++] = 1;
+        uint64_t ends = load_u64(&steps[row].from);
+        uint32_t inverse = ~steps[row].link_and_flags;
+        uint64_t key = ends + inverse + (has_stacks ? (uintptr_t)stacks[row] * 0x10001 : 0);
+        struct fold_entry *entry = &folding.table.items[key * 0x9e3779b97f4a7c15 >> (64 - folding.bits)];
+        if (entry->ends == ends && entry->inverse == inverse &&
+            (!has_stacks || stacks[folding.rows[entry->output]] == stacks[row])) {
+            folding.weights[entry->output]++;
+            continue;
         }
+        *entry = (struct fold_entry){.ends = ends, .inverse = inverse, .output = (uint32_t)count};
+        folding.rows[count] = (uint32_t)row;
+        folding.weights[count++] = 1;
     }
     return count;
 }
 
 size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights) {
+    enum { MOST_BITS = 14, FEWEST_BITS = 8, FEW_ROWS = 2048 };
     const struct flow *flow = (struct flow *)batch;
-    if (flow->stacks.count)
-        return fold(flow, first, end, rows, weights, true);
-    return fold(flow, first, end, rows, weights, false);
+    struct recycler *recycler = batch->stream->input->recycler;
+    struct folding folding = {.bits = end - first > FEW_ROWS ? MOST_BITS : FEWEST_BITS};
+    folding.rows = rows;
+    folding.weights = weights;
+    if (!vector_borrow(recycler, &folding.table, (size_t)1 << folding.bits))
+        return 0;
+    memset(folding.table.items, 0, sizeof(struct fold_entry) << folding.bits);
+    size_t count = flow->stacks.count ? fold(flow, first, end, folding, true) : fold(flow, first, end, folding, false);
+    vector_return(recycler, &folding.table);
+    return count;
 }

@@ -152,6 +152,7 @@ struct instruction flow_instruction(struct flow *flow, size_t row);
 // Returns the instruction's size, or 0 if its bytes cannot be read.
 size_t instruction_bytes(const struct flow *flow, struct instruction instruction, uint8_t bytes[4]);
 // Picks one of each distinct step among rows [first, end), with how often it occurs. Some may repeat.
+// Check failed().
 size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights);
 
 // names.c
