@@ -28,9 +28,9 @@ step = $(if $(V),,@$(if $(SILENT),,echo "  $1 $@" && ))
 
 DECODER_SOURCES := $(wildcard decoder/*/*.c)
 EXTENSION_SOURCES := $(wildcard ext/*/*.c)
-PROTOBUF_SOURCES := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard decoder/*/*.proto)))
+PROTOBUF_SOURCES := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(notdir $(wildcard decoder/*/*.proto ext/*/*.proto)))
 PROTOBUF_HEADERS := $(PROTOBUF_SOURCES:.c=.h)
-vpath %.proto $(wildcard decoder/*)
+vpath %.proto $(wildcard decoder/* ext/*)
 DECODER_OBJECTS := $(DECODER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/decoder/guard/exception_guard.o $(PROTOBUF_SOURCES:.c=.o)
 EXTENSION_OBJECTS := $(EXTENSION_SOURCES:%.c=$(BUILD)/%.o)
 

@@ -10,13 +10,17 @@
 -- exception TEXT: as in etm_branch
 -- target TEXT: the function that it reached
 -- id INTEGER: its id in etm_branch
--- Parameters: trace, depth, only_tid
+-- pc INTEGER: the address that it left
+-- target_pc INTEGER: the address that it reached
+-- reason TEXT: why there is a gap, as in etm_branch
+-- Parameters: trace, depth, only_tid, @filters, -only_event
 -- Columns: step, kind, exception, symbol, symbol_offset, source_file, source_line, target, tid, time_ns, id, binary
+-- Columns: pc, target_pc, reason
 WITH fault AS MATERIALIZED (
     SELECT id, stream, tid FROM temp.armtrace_etm_branch(:trace)
     WHERE exception IN ('data_fault', 'instruction_fault', 'alignment', 'trap', 'system_error', 'hard_fault',
                         'memory_fault', 'bus_fault', 'usage_fault', 'secure_fault')
-      AND (:only_tid IS NULL OR tid = :only_tid)
+      AND @filters(etm_branch)
     ORDER BY time_ns DESC, id DESC
     LIMIT 1
 ), reach AS MATERIALIZED (
@@ -33,6 +37,6 @@ WITH fault AS MATERIALIZED (
     LIMIT coalesce(:depth, 16)
 )
 SELECT 1 - row_number() OVER (ORDER BY b.id DESC), kind, exception, from_symbol, from_symbol_offset,
-       from_source_file, from_source_line, to_symbol, tid, time_ns, b.id, from_binary
+       from_source_file, from_source_line, to_symbol, tid, time_ns, b.id, from_binary, from_pc, to_pc, reason
 FROM recent r CROSS JOIN temp.armtrace_etm_branch(:trace) b ON b.id = r.id
 ORDER BY b.id

@@ -17,6 +17,17 @@ function describe(names, role,    count, list, i, name, meaning) {
     }
 }
 
+# "@filters" stands for the common filters that the list does not name, in their order, and "-NAME" leaves one out.
+function with_filters(names,    count, list, i, rest) {
+    count = split("since_ns until_ns only_pid only_tid only_comm only_cpu only_binary only_event", list, " ")
+    for (i = 1; i <= count; i++)
+        if (!index(names, list[i]))
+            rest = rest " " list[i]
+    gsub(/,? -[a-z_]+/, "", names)
+    sub(/ @filters/, rest, names)
+    return names
+}
+
 FNR == 1 && FILENAME ~ /\.sql$/ {
     name = FILENAME
     gsub(/^.*\/|\.sql$/, "", name)
@@ -26,7 +37,7 @@ FNR == 1 && FILENAME ~ /\.sql$/ {
     meanings[FILENAME, $2] = quoted(substr($3, 1, length($3) - 1)) ", " quoted(substr($0, index($0, ":") + 2))
 }
 /^-- Required: / { describe(substr($0, 14), "FIELD_REQUIRED") }
-/^-- Parameters: / { describe(substr($0, 16), "FIELD_PARAMETER") }
+/^-- Parameters: / { describe(with_filters(substr($0, 16)), "FIELD_PARAMETER") }
 /^-- Columns: / { describe(substr($0, 13), "FIELD_COLUMN") }
 reports && !/^--/ { statements[reports] = statements[reports] "    " quoted($0) " \"\\n\"\n" }
 

@@ -5,14 +5,14 @@
 --
 -- position INTEGER: 1 for the first
 -- mangled_name TEXT: as the binary has it
--- Parameters: trace
+-- Parameters: trace, @filters, -only_binary, -only_event
 -- Columns: position, symbol, mangled_name, time_ns, binary
 WITH arrival AS (
     SELECT to_binary AS binary, to_symbol AS symbol, time_ns, id
-    FROM temp.armtrace_etm_branch(:trace) WHERE to_symbol_offset = 0
+    FROM temp.armtrace_etm_branch(:trace) WHERE to_symbol_offset = 0 AND @filters(etm_branch)
     UNION ALL
     SELECT to_binary, to_symbol, time_ns, id
-    FROM temp.armtrace_etm_branch(:trace) WHERE kind = 'gap' AND to_symbol IS NOT NULL
+    FROM temp.armtrace_etm_branch(:trace) WHERE kind = 'gap' AND to_symbol IS NOT NULL AND @filters(etm_branch)
 ), earliest AS MATERIALIZED (
     -- Rows within one timestamp tie; the first of them supplies the bare columns.
     SELECT binary, symbol, min(coalesce(time_ns, id)) AS moment, time_ns, id FROM arrival GROUP BY binary, symbol

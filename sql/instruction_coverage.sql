@@ -1,16 +1,27 @@
 -- every instruction of every function, with how often it ran (ETM)
 --
--- It covers the AArch64 binaries of which anything ran, and needs their symbols.
+-- It covers the binaries of which anything ran. Where code has no symbols, only the instructions that ran are known.
 --
+-- count INTEGER: how often it ran; NULL instead of 0 if trace was lost
+-- taken_count INTEGER: how often it branched; likewise
 -- conditional INTEGER: 1 for a conditional branch
--- Parameters: trace, since_ns, until_ns, only_pid, only_binary
+-- listed INTEGER: 1 if all instructions of its function have rows
+-- partial INTEGER: 1 if trace was lost, so that counts may be too low
+-- Parameters: trace, since_ns, until_ns, only_pid, only_binary, @filters, -only_event
 -- Columns: symbol, symbol_offset, source_file, source_line, count, conditional, taken_count, binary, elf_address
-WITH ran AS MATERIALIZED (
-    SELECT coalesce(i.build_id, h.binary) AS build, h.binary, h.elf_address, h.mapping_id, h.pc, weight, taken_count
-    FROM temp.armtrace_hot_instruction(:trace, :since_ns, :until_ns, :only_pid, 'etm') h
+-- Columns: listed, partial
+WITH loss AS MATERIALIZED (
+    -- Any thread's code may have run where trace is missing. These three gaps skip only code that is not covered here.
+    SELECT count(*) > 0 AS partial, iif(count(*) > 0, 0, NULL) AS unknown_count
+    FROM temp.armtrace_diagnostic(:trace)
+    WHERE unit = 'gaps' AND kind NOT IN ('trace_on', 'trace_end', 'no_code')
+       OR kind IN ('no_sync', 'trace_id_mismatch', 'aux_truncated', 'aux_collision', 'aux_missing', 'cut_short',
+                   'damaged_record', 'missing_file')
+), ran AS MATERIALIZED (
+    SELECT coalesce(i.build_id, h.binary) AS build, i.conditional, h.*
+    FROM temp.armtrace_hot_instruction(:trace) h
     CROSS JOIN temp.armtrace_mapped_instruction(h.mapping_id, h.pc, 1, :trace) i
-    WHERE :only_binary IS NULL OR :only_binary IN (h.binary, +i.build_id)
-       OR substr(h.binary, -1 - length(:only_binary)) = '/' || :only_binary
+    WHERE h.source = 'etm' AND @filters(hot_instruction h)
 ), loaded AS MATERIALIZED (
     SELECT build, binary, min(mapping_id) AS mapping_id, pc - elf_address AS bias FROM ran GROUP BY build
 ), body AS MATERIALIZED (
@@ -21,14 +32,15 @@ WITH ran AS MATERIALIZED (
 ), evidence AS (
     -- Sorting the two together, unlike a join, does not depend on SQLite choosing to build an index.
     SELECT b.build, i.elf_address, i.conditional, i.symbol, i.symbol_offset, i.source_file, i.source_line, i.binary,
-           0 AS weight, 0 AS taken_count
+           0 AS weight, 0 AS taken_count, 1 AS listed
     FROM body b CROSS JOIN temp.armtrace_mapped_instruction(b.mapping_id, b.start, NULL, :trace) i
     UNION ALL
-    SELECT build, elf_address, NULL, NULL, NULL, NULL, NULL, NULL, weight, taken_count FROM ran
+    SELECT build, coalesce(elf_address, pc), conditional, symbol, symbol_offset, source_file, source_line, binary,
+           weight, taken_count, 0
+    FROM ran
 )
 -- With max(), the bare columns come from the listed instruction.
-SELECT symbol, symbol_offset, source_file, source_line, sum(weight), max(conditional), sum(taken_count),
-       binary, elf_address
-FROM evidence
+SELECT symbol, symbol_offset, source_file, source_line, nullif(sum(weight), unknown_count), conditional,
+       nullif(sum(taken_count), unknown_count), binary, elf_address, max(listed), partial
+FROM loss CROSS JOIN evidence
 GROUP BY build, elf_address
-HAVING max(conditional) IS NOT NULL

@@ -8,14 +8,14 @@
 -- trips INTEGER: how often its head ran
 -- mean_trips REAL: trips per entry; NULL if the trace holds no entry
 -- share REAL: percentage of the trips of all loops
--- Parameters: trace, since_ns, until_ns, only_pid
+-- Parameters: trace, since_ns, until_ns, only_pid, @filters, -only_event
 -- Columns: symbol, symbol_offset, source_file, source_line, entries, trips, mean_trips, share, bar, binary, elf_address
 WITH edge AS MATERIALIZED (
     SELECT to_binary AS binary, to_symbol AS symbol, from_elf_address AS origin, to_elf_address AS target,
            sum(count) AS count
-    FROM temp.armtrace_etm_edge(:trace, :since_ns, :until_ns)
+    FROM temp.armtrace_etm_edge(:trace)
     WHERE kind IN ('jump', 'conditional') AND indirect = 0 AND from_symbol = to_symbol
-      AND (:only_pid IS NULL OR pid = :only_pid)
+      AND @filters(etm_edge)
     GROUP BY to_binary, to_symbol, from_elf_address, to_elf_address
 ), loop AS MATERIALIZED (
     SELECT binary, symbol, target AS head, max(origin) AS latch, sum(count) AS repeats
@@ -30,8 +30,9 @@ WITH edge AS MATERIALIZED (
     GROUP BY l.binary, l.symbol, l.head
 ), counted AS (
     SELECT h.*, max(h.weight + e.adjustment, 0) AS entries
-    FROM temp.armtrace_hot_instruction(:trace, :since_ns, :until_ns, :only_pid, 'etm') h
+    FROM temp.armtrace_hot_instruction(:trace) h
     CROSS JOIN entered e ON e.binary = h.binary AND e.symbol = h.symbol AND e.head = h.elf_address
+    WHERE h.source = 'etm' AND @filters(hot_instruction h)
 )
 SELECT symbol, symbol_offset, source_file, source_line, entries, weight, round(1.0 * weight / entries, 2),
        round(100 * weight / total(weight) OVER (), 2), armtrace_bar(weight, total(weight) OVER ()),

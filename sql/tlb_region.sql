@@ -10,14 +10,14 @@
 -- share REAL: percentage of all walks
 -- translation_latency INTEGER: cycles that they waited for the MMU
 -- latency_share REAL: that, as a percentage of the latency of all samples
--- Parameters: trace
+-- Parameters: trace, @filters, -only_event
 -- Columns: pid, region, data_mapping, data_symbol, walks, pages, share, bar, translation_latency, latency_share, file
-SELECT pid, data_address & -0x200000 AS region, max(data_mapping), max(data_symbol), count(*),
-       count(DISTINCT data_address >> 12), round(100 * count(*) / total(count(*)) OVER (), 2),
-       armtrace_bar(count(*), total(count(*)) OVER ()), sum(translation_latency),
-       round(100 * sum(translation_latency)
-             / (SELECT total(total_latency) FROM temp.armtrace_spe_record(:trace)), 2), file
-FROM temp.armtrace_spe_record(:trace)
-WHERE tlb_walk = 1 AND data_address IS NOT NULL
+SELECT pid, data_page & -0x200000 AS region, max(data_mapping), max(data_symbol), sum(samples),
+       count(DISTINCT data_page), round(100 * total(@spe_weight) / total(total(@spe_weight)) OVER (), 2),
+       armtrace_bar(total(@spe_weight), total(total(@spe_weight)) OVER ()), sum(translation_latency),
+       round(100 * sum(1.0 * translation_latency * @spe_weight / samples)
+             / (SELECT total(@spe_latency) FROM temp.armtrace_spe_summary(:trace) WHERE @filters(spe_summary)), 2), file
+FROM temp.armtrace_spe_summary(:trace)
+WHERE tlb_walk = 1 AND data_page IS NOT NULL AND @filters(spe_summary)
 GROUP BY file, pid, region
-ORDER BY count(*) DESC, file, pid, region
+ORDER BY total(@spe_weight) DESC, file, pid, region

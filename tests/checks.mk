@@ -7,8 +7,8 @@ export ASAN_OPTIONS := intercept_tls_get_addr=0
 export TSAN_OPTIONS := intercept_tls_get_addr=0
 export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 
-C_SOURCES :=  $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard tests/*/*.c)
-C_HEADERS := $(wildcard decoder/*/*.h ext/*.h ext/*/*.h tests/*/*.h)
+C_SOURCES := $(DECODER_SOURCES) $(EXTENSION_SOURCES) $(wildcard ext/*/*/*.c tests/*/*.c)
+C_HEADERS := $(wildcard decoder/*/*.h ext/*/*.h ext/*/*/*.h tests/*/*.h)
 
 .PHONY: lint test-asan test-tsan test-valgrind coverage
 

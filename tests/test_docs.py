@@ -54,7 +54,7 @@ class DocsTest(support.TestCase):
 
     def test_schema_table_matches_what_sqlite_sees(self):
         described, declared = support.results([
-            "SELECT table_name, position, column_name, type, parameter FROM armtrace_schema"
+            "SELECT table_name, position, column_name, type, hidden FROM armtrace_schema"
             " WHERE description <> '' ORDER BY 1, 2",
             "SELECT m.name, c.cid, c.name, c.type, c.hidden"
             " FROM pragma_module_list m, pragma_table_xinfo(m.name) c"

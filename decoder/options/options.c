@@ -73,7 +73,9 @@ bool is_search_option(const char *assignment) {
     return false;
 }
 
-bool options_read(struct options *options, const char *const *assignments, size_t count) {
+bool options_read(struct options *options, const char *const *assignments, size_t count,
+                  const char *directory) {
+    options->directory = directory;
     struct catalogue catalogue = list_options();
     bool is_given[MAX_KEYS] = {false};
     for (size_t i = 0; i < count; i++) {

@@ -7,6 +7,7 @@
 // All that a user has chosen for one trace. Paths are absolute.
 struct options {
     struct arena arena;
+    const char *directory; // that relative paths start from, while the options are read
     const char *name;
     unsigned threads; // the caller's thread included
     size_t memory;    // bytes
@@ -15,7 +16,8 @@ struct options {
 };
 
 // Reads the assignments into zeroed options, and fills in the defaults.
-bool options_read(struct options *options, const char *const *assignments, size_t count);
+bool options_read(struct options *options, const char *const *assignments, size_t count,
+                  const char *directory);
 void options_free(struct options *options);
 // Whether the assignment says where to find binaries, and so suits other recordings of the same programs.
 bool is_search_option(const char *assignment);

@@ -1,21 +1,14 @@
 #include "decoder/options/options.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-static const char *make_absolute(struct arena *arena, const char *path) {
+static const char *make_absolute(struct arena *arena, const char *directory, const char *path) {
     if (path[0] == '/')
         return arena_format(arena, "%s", path);
     const char *home = getenv("HOME");
     if (home && starts_with(path, "~/"))
         return arena_format(arena, "%s%s", home, path + strlen("~"));
-    char directory[PATH_MAX];
-    if (!getcwd(directory, sizeof directory)) {
-        fail("%s: %s", path, strerror(errno));
-        return NULL;
-    }
     if (starts_with(path, "./"))
         path += strlen("./");
     return arena_format(arena, "%s/%s", directory, path);
@@ -34,7 +27,7 @@ static const char *problem_with(const char *path, enum path_kind kind) {
 }
 
 const char *option_path(struct options *options, const char *key, const char *value, enum path_kind kind) {
-    const char *path = make_absolute(&options->arena, value);
+    const char *path = make_absolute(&options->arena, options->directory, value);
     const char *problem = path ? problem_with(path, kind) : NULL;
     if (!problem)
         return path;

@@ -111,16 +111,23 @@ const struct call_stack *call_stack_push(struct call_stacks *stacks, const struc
     return stack;
 }
 
+void call_stack_write_over(const struct call_stack *stack, const struct call_stack *before, char *text) {
+    text[stack->text_length] = 0;
+    for (; stack; stack = stack->caller) {
+        while (before && before->depth > stack->depth)
+            before = before->caller;
+        if (before == stack)
+            return;
+        memcpy(text + stack->text_length - stack->name_length, stack->name, stack->name_length);
+        if (stack->caller)
+            text[stack->caller->text_length] = ';';
+    }
+}
+
 bool call_stack_format(const struct call_stack *stack, byte_vector *text) {
     if (!vector_reserve(text, stack->text_length + 1))
         return false;
-    uint8_t *start = text->items + text->count;
+    call_stack_write_over(stack, NULL, (char *)text->items + text->count);
     text->count += stack->text_length;
-    start[stack->text_length] = 0;
-    for (; stack; stack = stack->caller) {
-        memcpy(start + stack->text_length - stack->name_length, stack->name, stack->name_length);
-        if (stack->caller)
-            start[stack->caller->text_length] = ';';
-    }
     return true;
 }

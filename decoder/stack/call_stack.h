@@ -57,3 +57,5 @@ static inline const struct call_stack *call_stack_push_cached(struct call_stacks
 
 // Appends the names, outermost first, joined by semicolons, and a NUL that is not counted.
 bool call_stack_format(const struct call_stack *stack, byte_vector *text);
+// Likewise, into `text`, which has room for it and holds the text of `before` already, unless that is NULL.
+void call_stack_write_over(const struct call_stack *stack, const struct call_stack *before, char *text);

@@ -6,10 +6,6 @@
 #include "decoder/sample/sample.h"
 #include "decoder/spe/spe.h"
 
-#include <glob.h>
-#include <inttypes.h>
-#include <unistd.h>
-
 enum { INDEX_BYTES_PER_PIECE = 160 };
 
 const struct source *const sources[SOURCE_COUNT] = {&etm_source, &spe_source, &sample_source};
@@ -38,59 +34,48 @@ void trace_release(struct trace *trace) {
     vector_free(&trace->inputs);
     recycler_empty(&trace->recycler);
     options_free(&trace->options);
+    trace_path_free(&trace->matches);
     free(trace->path);
     free(trace);
 }
 
-static bool add_input(struct trace *trace, const char *path) {
+static bool plan_sources(struct input *input) {
+    for (size_t kind = 0; kind < SOURCE_COUNT; kind++)
+        if (sources[kind]->is_in(input->recording) && !sources[kind]->plan(input))
+            return false;
+    return true;
+}
+
+static bool add_input(struct trace *trace, const struct path_match *match) {
     struct input *input = NEW(struct input);
     if (!input || !vector_push(&trace->inputs, input)) {
         free(input);
         return false;
     }
-    *input = (struct input){.recording = recording_open(path, &trace->options),
+    struct recording *recording = recording_open(match->to_open, &trace->options);
+    *input = (struct input){.recording = recording,
                             .options = &trace->options,
                             .recycler = &trace->recycler,
                             .workers = trace->workers,
                             .stacks = trace->stacks,
                             .number = trace->inputs.count - 1};
-    if (!input->recording || !processes_build(&input->processes, input->recording) ||
-        !binaries_attach(&trace->binaries, input->recording))
+    if (!recording)
         return false;
-    for (size_t kind = 0; kind < SOURCE_COUNT; kind++)
-        if (sources[kind]->is_in(input->recording) && !sources[kind]->plan(input))
-            return false;
-    if (trace->is_glob)
-        FOR_EACH (file, &input->recording->files)
+    recording->path = match->shown;
+    if (!processes_build(&input->processes, recording) || !binaries_attach(&trace->binaries, recording) ||
+        !plan_sources(input))
+        return false;
+    if (trace->matches.is_glob)
+        FOR_EACH (file, &recording->files)
             file_park(*file);
     return keep_going();
 }
 
-static int compare_paths(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-// Sorted by bytes, so that ids do not depend on the host's locale.
-static int expand(const char *pattern, glob_t *matches) {
-    int status = glob(pattern, GLOB_NOSORT | GLOB_TILDE, NULL, matches);
-    if (status == 0)
-        qsort(matches->gl_pathv, matches->gl_pathc, sizeof *matches->gl_pathv, compare_paths);
-    return status;
-}
-
 static bool add_inputs(struct trace *trace) {
-    trace->is_glob =
-        (strpbrk(trace->path, "*?[") || starts_with(trace->path, "~/")) && access(trace->path, F_OK) != 0;
-    if (!trace->is_glob)
-        return add_input(trace, trace->path);
-    glob_t matches = {0};
-    int status = expand(trace->path, &matches);
-    bool ok =
-        status == 0 || (status == GLOB_NOSPACE ? fail_memory() : fail("no file matches %s", trace->path));
-    for (size_t i = 0; ok && i < matches.gl_pathc; i++)
-        ok = add_input(trace, matches.gl_pathv[i]);
-    globfree(&matches);
-    return ok;
+    FOR_EACH (match, &trace->matches.list)
+        if (!add_input(trace, match))
+            return false;
+    return true;
 }
 
 // What the recordings' headers left in memory, with a fair guess for the index of their pieces.
@@ -114,28 +99,33 @@ static void share_out_memory(struct trace *trace) {
     trace->binaries.options = options;
 }
 
-// The kinds of row have separate ids, so they can use the same slots.
-void trace_number_from(struct trace *trace, uint64_t first_slot) {
-    int32_t stream_number = 0;
-    trace->first_slot = first_slot;
-    trace->slot_count = 0;
-    FOR_EACH (entry, &trace->inputs) {
-        struct input *input = *entry;
-        input->first_slot = first_slot + trace->slot_count;
-        input->slot_count = 0;
-        FOR_EACH (space, &input->processes.spaces)
-            (*space)->first_id = (int64_t)((input->first_slot + input->slot_count++) << SLOT_SHIFT);
-        for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
-            uint64_t used = 0;
-            FOR_EACH (stream, &input->streams[kind]) {
-                stream->number = kind == SOURCE_SAMPLES ? UNKNOWN_ID : stream_number++;
-                stream->first_slot = input->first_slot + used;
-                used += stream->piece_count;
-            }
-            input->slot_count = MAX(input->slot_count, used);
+// The kinds of row have separate ids, so they can use the same slots. Returns how many the input takes.
+static uint64_t number_slots(struct input *input, int32_t *next_stream) {
+    uint64_t count = 0;
+    FOR_EACH (space, &input->processes.spaces)
+        (*space)->first_id = (int64_t)((input->first_slot + count++) << SLOT_SHIFT);
+    for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
+        uint64_t used = 0;
+        FOR_EACH (stream, &input->streams[kind]) {
+            stream->number = kind == SOURCE_SAMPLES ? UNKNOWN_ID : (*next_stream)++;
+            stream->first_slot = input->first_slot + used;
+            used += stream->piece_count;
         }
-        trace->slot_count += input->slot_count;
+        count = MAX(count, used);
     }
+    return count;
+}
+
+static bool number_inputs(struct trace *trace) {
+    int32_t next_stream = 0;
+    uint64_t next_slot = 0;
+    FOR_EACH (input, &trace->inputs) {
+        (*input)->first_slot = next_slot;
+        (*input)->slot_count = number_slots(*input, &next_stream);
+        next_slot += (*input)->slot_count;
+    }
+    return next_slot <= INT32_MAX ||
+           fail("%s has too many pieces to give them ids; open fewer recordings", trace->path);
 }
 
 static bool use_saved_index(struct trace *trace) {
@@ -143,84 +133,43 @@ static bool use_saved_index(struct trace *trace) {
     return !path || saved_index_use(path, trace->inputs.items, trace->inputs.count);
 }
 
-static bool fill_trace(struct trace *trace, const char *path, const char *const *assignments, size_t count) {
-    trace->path = text_copy(path);
-    if (!trace->path || !options_read(&trace->options, assignments, count))
+static bool fill_trace(struct trace *trace, const struct trace_recipe *recipe) {
+    trace->path = text_copy(recipe->path);
+    if (!trace->path || !options_read(&trace->options, recipe->assignments, recipe->assignment_count,
+                                      recipe->options_directory))
         return false;
     share_out_memory(trace);
     trace->workers = worker_pool_new(trace->options.threads);
     trace->stacks = call_stacks_new(trace->options.memory / 2);
-    if (!trace->workers || !trace->stacks || !add_inputs(trace) || !use_saved_index(trace))
+    if (failed() || !trace_path_match(&trace->matches, recipe->path, recipe->path_directory))
+        return false;
+    if (!add_inputs(trace) || !use_saved_index(trace))
         return false;
     trace->budget.limit -= MIN(side_band_size(trace), trace->budget.limit / 4 * 3);
-    trace_number_from(trace, 0);
-    return true;
+    return number_inputs(trace);
 }
 
-struct trace *trace_open(const char *path, const char *const *assignments, size_t count) {
+struct trace *trace_open(const struct trace_recipe *recipe) {
     struct trace *trace = NEW(struct trace);
     if (!trace)
         return NULL;
     trace->references = 1;
-    if (fill_trace(trace, path, assignments, count))
+    if (fill_trace(trace, recipe))
         return trace;
     trace_release(trace);
     return NULL;
+}
+
+struct trace *trace_retain(struct trace *trace) {
+    trace->references++;
+    return trace;
 }
 
 bool trace_is_current(const struct trace *trace) {
     FOR_EACH (input, &trace->inputs)
         if (!recording_is_current((*input)->recording))
             return false;
-    glob_t matches = {0};
-    bool is_current =
-        !trace->is_glob || expand(trace->path, &matches) != 0 || matches.gl_pathc == trace->inputs.count;
-    globfree(&matches);
-    return is_current;
-}
-
-static bool describe_source(const struct trace *trace, const struct source *source, const char *separator,
-                            byte_vector *text) {
-    uint64_t amount = 0;
-    bool is_present = false;
-    FOR_EACH (input, &trace->inputs) {
-        const struct recording *recording = (*input)->recording;
-        is_present |= source->is_in(recording);
-        amount += source->kind == SOURCE_SAMPLES ? recording->sample_count : 0;
-        if (source->kind != SOURCE_SAMPLES)
-            amount += recording_trace_size(recording, source->kind == SOURCE_ETM ? TRACE_ETM : TRACE_SPE);
-    }
-    if (!is_present || source->kind == SOURCE_SAMPLES)
-        return !is_present || bytes_format(text, "%s%" PRIu64 " ordinary sample%s", separator, amount,
-                                           amount == 1 ? "" : "s");
-    if (amount < 10000)
-        return bytes_format(text, "%s%s (%" PRIu64 " bytes)", separator, source->name, amount);
-    return bytes_format(text, "%s%s (%" PRIu64 " %s)", separator, source->name,
-                        amount / (amount < 10000000 ? 1000 : 1000000), amount < 10000000 ? "kB" : "MB");
-}
-
-bool trace_describe(const struct trace *trace, byte_vector *text) {
-    size_t start = text->count;
-    for (size_t kind = 0; kind < SOURCE_COUNT; kind++)
-        if (!describe_source(trace, sources[kind], text->count > start ? " and " : "", text))
-            return false;
-    FOR_EACH (input, &trace->inputs)
-        if ((*input)->recording->unsupported_trace)
-            return bytes_format(text, "%s%s, which armtrace does not decode (use perf script)",
-                                text->count > start ? " and " : "", (*input)->recording->unsupported_trace);
-    return text->count > start || bytes_format(text, "only side-band records");
-}
-
-bool trace_require(const struct trace *trace, const struct source *source) {
-    FOR_EACH (input, &trace->inputs)
-        if (source->is_in((*input)->recording))
-            return true;
-    byte_vector held = {0};
-    if (trace_describe(trace, &held))
-        fail("%s holds no %s; it holds %s. To record that: %s", trace->path, source->name, (char *)held.items,
-             source->how_to_record);
-    vector_free(&held);
-    return false;
+    return trace_path_is_current(&trace->matches) && binaries_are_sound(&trace->binaries);
 }
 
 const struct input *trace_input_with_slot(const struct trace *trace, uint64_t slot) {
@@ -231,12 +180,16 @@ const struct input *trace_input_with_slot(const struct trace *trace, uint64_t sl
 const struct mapping *trace_mapping(const struct trace *trace, int64_t id) {
     uint64_t slot = (uint64_t)id >> SLOT_SHIFT;
     const struct input *input = trace_input_with_slot(trace, slot);
-    size_t number = slot - input->first_slot, index = (uint32_t)id - (size_t)1;
+    size_t number = slot - input->first_slot;
     struct space *space =
         number < input->processes.spaces.count ? input->processes.spaces.items[number] : NULL;
-    return space && (space->built.done || space_build(space)) && index < space->mappings.count
-               ? &space->mappings.items[index]
-               : NULL;
+    return space ? space_mapping_numbered(space, (uint32_t)id) : NULL;
+}
+
+struct place trace_place(const struct trace *trace, struct cell mapping_id, struct cell pc) {
+    return (struct place){.mapping = mapping_id.present ? trace_mapping(trace, mapping_id.value) : NULL,
+                          .pc = (uint64_t)pc.value,
+                          .known = pc.present};
 }
 
 struct binary *trace_binary(struct trace *trace, const char *name) {

@@ -1,31 +1,29 @@
-// A timeline of calls as Chrome's JSON trace events, which the Perfetto UI opens.
 #include "ext/export/escape.h"
-#include "ext/export/export.h"
+#include "ext/export/timeline.h"
+#include "ext/tables/all_tables.h"
 
 #include <inttypes.h>
 
-struct timeline {
-    size_t events;
-    struct map named_threads;
-};
-
-enum { PID = 2, TID, COMM, SYMBOL, START, DURATION, INSTRUCTIONS };
-
-static bool begin_event(struct exporter *exporter, struct timeline *timeline, sqlite3_stmt *row, char phase) {
-    return export_print(exporter, "%s\n{\"ph\":\"%c\",\"pid\":%lld,\"tid\":%lld,",
-                        timeline->events++ ? "," : "", phase, sqlite3_column_int64(row, PID),
-                        sqlite3_column_int64(row, TID));
+static bool begin_event(struct timeline *timeline, struct track track, char phase) {
+    const char *separator = timeline->events++ ? "," : "";
+    return export_print(timeline->exporter, "%s\n{\"ph\":\"%c\",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",",
+                        separator, phase, track.pid, track.tid);
 }
 
-static bool name_thread(struct exporter *exporter, struct timeline *timeline, sqlite3_stmt *row) {
-    uint64_t thread =
-        (uint64_t)sqlite3_column_int64(row, PID) << 32 ^ (uint64_t)sqlite3_column_int64(row, TID);
-    const char *name = column_text(row, COMM);
-    return !name || map_number(&timeline->named_threads, thread) ||
-           (map_put_number(&timeline->named_threads, thread, 1) &&
-            begin_event(exporter, timeline, row, 'M') &&
-            export_print(exporter, "\"name\":\"thread_name\",\"args\":{\"name\":\"") &&
-            append_name(&exporter->text, name, ESCAPE_JSON) && export_print(exporter, "\"}}"));
+static bool print_name(struct exporter *exporter, const char *name) {
+    return export_print(exporter, "\"name\":\"") && append_name(&exporter->text, name, ESCAPE_JSON) &&
+           export_print(exporter, "\"");
+}
+
+static bool name_thread(struct timeline *timeline, struct track track) {
+    uint64_t thread = (uint64_t)track.pid << 32 ^ (uint64_t)track.tid;
+    if (!track.comm || map_number(&timeline->named_threads, thread))
+        return true;
+    if (!map_put_number(&timeline->named_threads, thread, 1) || !begin_event(timeline, track, 'M'))
+        return false;
+    struct exporter *exporter = timeline->exporter;
+    return export_print(exporter, "\"name\":\"thread_name\",\"args\":{") &&
+           print_name(exporter, track.comm) && export_print(exporter, "}}");
 }
 
 // Whole numbers throughout, so that no rounding lets a call outlast its caller.
@@ -35,37 +33,70 @@ static bool print_microseconds(struct exporter *exporter, const char *key, int64
                         size / 1000, size % 1000);
 }
 
-static bool add_call(struct exporter *exporter, sqlite3_stmt *row, void *timeline) {
-    if (!export_includes(exporter, export_place(exporter, row, 0)))
-        return true;
-    const char *name = column_text(row, SYMBOL);
-    return name_thread(exporter, timeline, row) && begin_event(exporter, timeline, row, 'X') &&
-           print_microseconds(exporter, "ts", sqlite3_column_int64(row, START)) &&
-           print_microseconds(exporter, "dur", sqlite3_column_int64(row, DURATION)) &&
-           export_print(exporter, "\"name\":\"") &&
-           append_name(&exporter->text, name ? name : "[unknown]", ESCAPE_JSON) &&
-           export_print(exporter, "\",\"args\":{\"instructions\":%lld}}",
-                        sqlite3_column_int64(row, INSTRUCTIONS));
+static bool cut_to_window(const struct trace_part *part, struct slice *slice) {
+    struct cell since = part->filters[FILTER_SINCE], until = part->filters[FILTER_UNTIL];
+    if ((since.present && slice->end_ns < since.value) || (until.present && slice->start_ns >= until.value))
+        return false;
+    if (since.present)
+        slice->start_ns = MAX(slice->start_ns, since.value);
+    if (until.present)
+        slice->end_ns = MIN(slice->end_ns, until.value);
+    return true;
 }
 
-// Calls are cut to the window. Without a thread, a stream stands in for one.
-static const char sql[] = "SELECT mapping_id, pc, pid, coalesce(tid, stream), comm, symbol, "
-                          "  max(time_ns, coalesce(:since_ns, time_ns)), "
-                          "  min(time_ns + duration_ns, coalesce(:until_ns, time_ns + duration_ns)) "
-                          "    - max(time_ns, coalesce(:since_ns, time_ns)), "
-                          "  instructions "
-                          "FROM temp.armtrace_etm_call(:trace) WHERE time_ns IS NOT NULL AND " IN_PROCESS
-                          "  AND (:since_ns IS NULL OR time_ns + duration_ns >= :since_ns) "
-                          "  AND (:until_ns IS NULL OR time_ns < :until_ns)";
+bool timeline_add(struct timeline *timeline, struct track track, struct slice slice) {
+    struct exporter *exporter = timeline->exporter;
+    if (!cut_to_window(&exporter->part, &slice))
+        return true;
+    if (!name_thread(timeline, track) || !begin_event(timeline, track, 'X'))
+        return false;
+    int64_t duration = (int64_t)((uint64_t)slice.end_ns - (uint64_t)slice.start_ns);
+    return print_microseconds(exporter, "ts", slice.start_ns) &&
+           print_microseconds(exporter, "dur", duration) &&
+           print_name(exporter, slice.name ? slice.name : "[unknown]") &&
+           export_print(exporter, ",\"args\":{\"%s\":%" PRId64 "}}", slice.counted, slice.count);
+}
+
+// Without a thread, a stream stands in for one.
+static bool add_call(void *timeline, const struct cell *cells) {
+    enum { PID, TID, STREAM, COMM, SYMBOL, START, DURATION, INSTRUCTIONS };
+    if (!cells[START].present)
+        return true;
+    struct track track = {.pid = cells[PID].value,
+                          .tid = cells[cells[TID].present ? TID : STREAM].value,
+                          .comm = cell_text(cells[COMM])};
+    struct slice slice = {.name = cell_text(cells[SYMBOL]),
+                          .start_ns = cells[START].value,
+                          .end_ns = (int64_t)((uint64_t)cells[START].value + (uint64_t)cells[DURATION].value),
+                          .counted = "instructions",
+                          .count = cells[INSTRUCTIONS].value};
+    return timeline_add(timeline, track, slice);
+}
+
+static bool add_calls(struct timeline *timeline) {
+    static const char *const columns[] = {"pid",     "tid",         "stream",       "comm", "symbol",
+                                          "time_ns", "duration_ns", "instructions", NULL};
+    struct trace_part part = timeline->exporter->part;
+    part.filters[FILTER_SINCE] = NO_VALUE; // calls that began earlier may reach into the window
+    struct request calls;
+    return request_part(&calls, &part, &etm_call_table) && select_each(&calls, columns, add_call, timeline);
+}
+
+static bool add_events(struct timeline *timeline) {
+    const struct trace_part *part = &timeline->exporter->part;
+    if (part->source->kind == SOURCE_SPE)
+        return fail("the chrome format needs source=etm or source=samples");
+    if (!(part->source->kind == SOURCE_ETM ? add_calls(timeline) : timeline_add_samples(timeline)))
+        return false;
+    return timeline->events ||
+           fail("there is nothing to export: that part of %s has no calls or samples with timestamps",
+                part->trace->path);
+}
 
 bool write_chrome(struct exporter *exporter) {
-    struct timeline timeline = {0};
-    bool is_good =
-        export_print(exporter, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[") &&
-        export_each_row(exporter, sql, add_call, &timeline) &&
-        (timeline.events || fail("there is nothing to export: that part of %s has no calls with timestamps",
-                                 exporter->trace->path)) &&
-        export_print(exporter, "\n]}\n");
+    struct timeline timeline = {.exporter = exporter};
+    bool is_good = export_print(exporter, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[") &&
+                   add_events(&timeline) && export_print(exporter, "\n]}\n");
     map_free(&timeline.named_threads);
     return is_good;
 }

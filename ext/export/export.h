@@ -1,53 +1,71 @@
 // One call of armtrace_export: what was asked for, and where the text goes.
 #pragma once
 
-#include "decoder/symbols/place.h"
-#include "ext/query/table.h"
-#include "ext/sqlite/inner.h"
+#include "ext/query/common_filter.h"
+#include "ext/query/select.h"
 
+enum sql_type { SQL_NULL, SQL_INTEGER, SQL_REAL, SQL_TEXT };
+
+// One value of a row that the host's SQL gave. It lasts until the next row.
+struct sql_value {
+    const char *name; // of its column
+    enum sql_type type;
+    int64_t integer;
+    const char *text; // as SQLite would print it; NULL for NULL
+};
+
+struct exporter;
+typedef bool sql_row_visitor(struct exporter *exporter, const struct sql_value *values, size_t count,
+                             void *state);
+
+// What an export needs from the database connection.
+struct export_host {
+    struct trace *(*find_trace)(struct export_host *host, const char *name);
+    // Fails unless the connection may write files.
+    bool (*check_unlocked)(struct export_host *host);
+    bool (*each_row)(struct exporter *exporter, const char *sql, sql_row_visitor *visit, void *state);
+    size_t longest_value; // in bytes
+};
+
+// The options, and the output so far.
 struct exporter {
-    struct session *session;
-    struct trace *trace;
-    const char *trace_name, *source;
-    struct binary *binary; // NULL for all
-    struct cell pid, since_ns, until_ns;
+    struct export_host *host;
+    const char *trace_name, *output;
+    struct trace_part part;
+    VECTOR(const char *) binary_names;
+    bool by_thread, allows_partial;
+
     byte_vector text;
+    bool is_binary_data;
     struct replacement *file; // NULL when the text is the result
     int64_t written;
 };
 
-// What a query of a table with these columns must add to obey the options.
-#define IN_PROCESS "(:pid IS NULL OR pid = :pid)"
-#define IN_WINDOW "(:since_ns IS NULL OR time_ns >= :since_ns) AND (:until_ns IS NULL OR time_ns < :until_ns)"
+// Start with a zeroed exporter that has its host, and free it whatever happens. Afterwards the result is
+// `written` if `output` is set, and else `text`.
+bool export_run(struct exporter *exporter, const char *format, const char *const *assignments, size_t count);
+void exporter_free(struct exporter *exporter);
 
-// `sql` may use :trace, :source, :binary, :pid, :since_ns and :until_ns.
-sqlite3_stmt *export_prepare(const struct exporter *exporter, const char *sql);
-bool export_each_row(struct exporter *exporter, const char *sql,
-                     bool (*visit)(struct exporter *exporter, sqlite3_stmt *row, void *state), void *state);
+// `sql` is written as a report is: it may use :trace, :source, the common filters' names, and @filters(NAME).
+static inline bool export_each_row(struct exporter *exporter, const char *sql, sql_row_visitor *visit,
+                                   void *state) {
+    return exporter->host->each_row(exporter, sql, visit, state);
+}
+
+// output.c
 // Call after adding a line or so to `text`.
 bool export_flush(struct exporter *exporter);
-#define export_print(exporter, ...) (bytes_format(&(exporter)->text, __VA_ARGS__) && export_flush(exporter))
+__attribute__((format(printf, 2, 3))) bool export_print(struct exporter *exporter, const char *format, ...);
+// Sends what is printed to a file, or with NULL to the result, until export_close, which replaces the file
+// only if `is_good`.
+bool export_open(struct exporter *exporter, const char *path);
+bool export_close(struct exporter *exporter, bool is_good);
 
-// From the columns mapping_id and pc, which start at `column`.
-struct place export_place(const struct exporter *exporter, sqlite3_stmt *row, int column);
-// Whether it is the chosen binary, or a copy with its build id.
-bool export_chose(const struct exporter *exporter, const struct binary *binary);
-
-static inline bool export_includes(const struct exporter *exporter, struct place place) {
-    return export_chose(exporter, place.mapping ? place.mapping->region.file->binary : NULL);
-}
-
-static inline bool export_reads(const struct exporter *exporter, const char *source) {
-    return strcmp(exporter->source, source) == 0;
-}
-
-static inline const char *column_text(sqlite3_stmt *row, int column) {
-    return (const char *)sqlite3_column_text(row, column);
-}
-
+// The formats.
 bool write_llvm(struct exporter *exporter);
 bool write_autofdo(struct exporter *exporter);
 bool write_bolt(struct exporter *exporter);
 bool write_lcov(struct exporter *exporter);
 bool write_folded(struct exporter *exporter);
 bool write_chrome(struct exporter *exporter);
+bool write_pprof(struct exporter *exporter);

@@ -1,8 +1,9 @@
 // The text that llvm-profgen, AutoFDO and BOLT read. Each counts addresses from a different base.
-#include "ext/export/escape.h"
+#include "decoder/base/file.h"
 #include "ext/export/profile.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 enum { LLVM_PAGE_SIZE = 4096, LLVM_OUTSIDE = 1, AUTOFDO_BUILD_ID_DIGITS = 40 };
 
@@ -17,6 +18,8 @@ static uint64_t llvm_address(const struct elf_summary *elf, uint64_t address) {
 }
 
 static uint64_t autofdo_address(const struct elf_summary *elf, uint64_t address) {
+    if (address != OUTSIDE && elf->segments.count == 0)
+        return address;
     const struct segment *segment = segment_with_address(elf, address);
     return segment ? address - segment->address + segment->offset : 0;
 }
@@ -32,6 +35,7 @@ static bool has_part(const struct profile *profile, enum profile_part part) {
     return false;
 }
 
+// A count of lines, and then the entries of one part.
 struct section {
     enum profile_part part;
     const char *separator; // NULL for one address a line
@@ -42,38 +46,52 @@ static bool belongs(const struct profile_entry *entry, struct section section) {
     return entry->part == section.part && !(section.only_from_inside && entry->from == OUTSIDE);
 }
 
-static bool write_section(struct exporter *exporter, const struct profile *profile, address_form *form,
+static bool print_entry(struct exporter *exporter, uint64_t from, const char *separator, uint64_t to,
+                        uint64_t count) {
+    if (!separator)
+        return export_print(exporter, "%" PRIx64 ":%" PRIu64 "\n", from, count);
+    return export_print(exporter, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", from, separator, to, count);
+}
+
+static bool print_section(struct exporter *exporter, const struct profile *profile, address_form *form,
                           struct section section) {
     size_t lines = 0;
     FOR_EACH (entry, &profile->entries)
         lines += belongs(*entry, section);
-    bool is_good = export_print(exporter, "%zu\n", lines);
-    FOR_EACH (entry, &profile->entries)
-        if (is_good && belongs(*entry, section))
-            is_good = export_print(exporter, "%" PRIx64, form(profile->elf, (*entry)->from)) &&
-                      (!section.separator || export_print(exporter, "%s%" PRIx64, section.separator,
-                                                          form(profile->elf, (*entry)->to))) &&
-                      export_print(exporter, ":%" PRIu64 "\n", (*entry)->count);
-    return is_good;
+    if (!export_print(exporter, "%zu\n", lines))
+        return false;
+    FOR_EACH (each, &profile->entries) {
+        const struct profile_entry *entry = *each;
+        if (belongs(entry, section) &&
+            !print_entry(exporter, form(profile->elf, entry->from), section.separator,
+                         form(profile->elf, entry->to), entry->count))
+            return false;
+    }
+    return true;
 }
 
-// The format has no place for sampled addresses, so they go as ranges of one instruction.
+// The format has no place for sampled addresses, so without ranges they go as ranges of one instruction.
 static bool print_llvm(struct exporter *exporter, const struct profile *profile) {
-    enum profile_part ranges = has_part(profile, PART_ADDRESS) ? PART_ADDRESS : PART_RANGE;
-    return write_section(exporter, profile, llvm_address, (struct section){ranges, "-", false}) &&
-           write_section(exporter, profile, llvm_address, (struct section){PART_BRANCH, "->", false});
+    struct section ranges = {.part = has_part(profile, PART_RANGE) ? PART_RANGE : PART_ADDRESS,
+                             .separator = "-"};
+    struct section branches = {.part = PART_BRANCH, .separator = "->"};
+    return print_section(exporter, profile, llvm_address, ranges) &&
+           print_section(exporter, profile, llvm_address, branches);
 }
 
 // The closing comments are those by which Android's tools tell profiles apart.
 static bool print_autofdo(struct exporter *exporter, const struct profile *profile) {
-    const struct mapped_file *file = exporter->binary->file;
+    static const struct section sections[] = {
+        {.part = PART_RANGE, .separator = "-"},
+        {.part = PART_ADDRESS},
+        {.part = PART_BRANCH, .separator = "->", .only_from_inside = true}};
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (!print_section(exporter, profile, autofdo_address, sections[i]))
+            return false;
+    const struct mapped_file *file = profile->binary->file;
     const char *id = file->build_id_text ? file->build_id_text : "";
-    return write_section(exporter, profile, autofdo_address, (struct section){PART_RANGE, "-", false}) &&
-           write_section(exporter, profile, autofdo_address, (struct section){PART_ADDRESS, NULL, false}) &&
-           write_section(exporter, profile, autofdo_address, (struct section){PART_BRANCH, "->", true}) &&
-           export_print(exporter, "// build_id: 0x%s%.*d\n// ", id,
-                        MAX(AUTOFDO_BUILD_ID_DIGITS - (int)strlen(id), 0), 0) &&
-           append_name(&exporter->text, file->path, ESCAPE_LINE) && export_print(exporter, "\n");
+    int padding = MAX(AUTOFDO_BUILD_ID_DIGITS - (int)strlen(id), 0);
+    return export_print(exporter, "// build_id: 0x%s%.*d\n// %s\n", id, padding, 0, file->path);
 }
 
 // BOLT credits the edges between the blocks that a run crosses. So a branch that is not taken is a run to the
@@ -93,30 +111,90 @@ static bool print_bolt(struct exporter *exporter, const struct profile *profile)
     if (!has_part(profile, PART_BRANCH))
         return fail("BOLT needs branches, and %s has none for %s; record ETM, SPE branches or branch stacks "
                     "(-j any,u)",
-                    exporter->trace->path, exporter->binary->file->path);
+                    exporter->part.trace->path, profile->binary->file->path);
     FOR_EACH (entry, &profile->entries)
         if (!print_bolt_entry(exporter, *entry))
             return false;
     return true;
 }
 
-static bool write_profile(struct exporter *exporter, bool wants_blocks,
-                          bool (*print)(struct exporter *exporter, const struct profile *profile)) {
-    struct profile profile = {.wants_blocks = wants_blocks};
-    bool is_good = profile_collect(exporter, &profile) && print(exporter, &profile);
-    profile_free(&profile);
+// How one of the formats is made.
+struct profile_format {
+    const char *suffix;
+    bool wants_blocks;
+    bool joins_binaries; // one text can hold several profiles
+    bool (*print)(struct exporter *exporter, const struct profile *profile);
+};
+
+static bool names_folder(const char *path) {
+    struct stat status;
+    return path && (ends_with(path, "/") || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)));
+}
+
+// Binaries of one base name are told apart by a number.
+static char *path_in_folder(const char *folder, const struct profiles *profiles,
+                            const struct profile *profile, const char *suffix) {
+    const char *name = path_base_name(profile->binary->file->path);
+    size_t namesakes = 0;
+    for (const struct profile *earlier = profiles->list.items; earlier < profile; earlier++)
+        namesakes += strcmp(path_base_name(earlier->binary->file->path), name) == 0;
+    if (namesakes)
+        return text_format("%s/%s.%zu.%s", folder, name, namesakes + 1, suffix);
+    return text_format("%s/%s.%s", folder, name, suffix);
+}
+
+static bool write_apart(struct exporter *exporter, const struct profiles *profiles,
+                        const struct profile_format *format) {
+    mkdir(exporter->output, 0777); // if it fails, writing the first file says why
+    FOR_EACH (profile, &profiles->list) {
+        if (profile->is_optional && format->print == print_bolt && !has_part(profile, PART_BRANCH))
+            continue;
+        char *path = path_in_folder(exporter->output, profiles, profile, format->suffix);
+        bool is_good =
+            path && export_open(exporter, path) && export_close(exporter, format->print(exporter, profile));
+        free(path);
+        if (!is_good)
+            return false;
+    }
+    return true;
+}
+
+static bool write_together(struct exporter *exporter, const struct profiles *profiles,
+                           const struct profile_format *format) {
+    if (profiles->list.count > 1 && !format->joins_binaries)
+        return fail("each of the %zu binaries needs a file of its own; pass output=FOLDER/",
+                    profiles->list.count);
+    if (!export_open(exporter, exporter->output))
+        return false;
+    FOR_EACH (profile, &profiles->list)
+        if (!format->print(exporter, profile))
+            break;
+    return export_close(exporter, !failed());
+}
+
+static bool write_profiles(struct exporter *exporter, struct profile_format format) {
+    struct profiles profiles = {.part = &exporter->part, .wants_blocks = format.wants_blocks};
+    bool is_good =
+        profiles_choose(&profiles, exporter) && profiles_collect(&profiles) && profiles_finish(&profiles);
+    if (is_good)
+        is_good =
+            (names_folder(exporter->output) ? write_apart : write_together)(exporter, &profiles, &format);
+    profiles_free(&profiles);
     return is_good;
 }
 
 bool write_llvm(struct exporter *exporter) {
-    return write_profile(exporter, false, print_llvm);
+    return write_profiles(exporter, (struct profile_format){.suffix = "llvm", .print = print_llvm});
 }
 
 // With the same ranges as simpleperf's profiles.
 bool write_autofdo(struct exporter *exporter) {
-    return write_profile(exporter, true, print_autofdo);
+    return write_profiles(exporter, (struct profile_format){.suffix = "autofdo",
+                                                            .wants_blocks = true,
+                                                            .joins_binaries = true,
+                                                            .print = print_autofdo});
 }
 
 bool write_bolt(struct exporter *exporter) {
-    return write_profile(exporter, false, print_bolt);
+    return write_profiles(exporter, (struct profile_format){.suffix = "bolt", .print = print_bolt});
 }

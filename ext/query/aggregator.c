@@ -1,8 +1,9 @@
 // Each worker adds up equal tuples in a hash table of its own, and sorts it into a run when it is full. A
 // table grows only while its older tuples still recur; otherwise it stays small enough for the core's cache.
+#include "ext/query/aggregator.h"
+
 #include "decoder/base/map.h"
 #include "decoder/base/pipeline.h"
-#include "ext/query/tuples.h"
 
 #include <pthread.h>
 

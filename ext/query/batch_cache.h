@@ -1,15 +1,9 @@
-// Decoded batches, kept between the look-ups of a join. Only SQLite's thread uses it.
+// Decoded batches, kept between the look-ups of a join. Only the query's own thread uses it.
 #pragma once
 
 #include "decoder/trace/trace.h"
 
-struct cached_batch {
-    struct batch *batch;
-    size_t users;
-    bool is_charged;
-    struct cached_batch *older, *newer; // among those not in use
-};
-
+// Evicts the batch that was used longest ago when the budget is spent.
 struct batch_cache {
     struct budget *budget;
     struct map by_slot;

@@ -1,50 +1,37 @@
 #include "ext/query/filter.h"
 
-int table_column_with(const struct table *table, unsigned flag) {
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].flags & flag)
-            return (int)i;
-    return -1;
+static int compare_integers(const void *left, const void *right) {
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-void part_read(const struct table *table, const struct part *part, int column, const uint32_t *rows,
-               size_t count, struct cell *cells) {
-    const struct column *described =
-        (size_t)column < table->column_count ? &table->columns[column] : table->carrier;
-    if (!part->view) {
-        described->read_many(part->batch, rows, count, cells);
+static int compare_texts(const void *left, const void *right) {
+    return strcmp((const char *)*(const int64_t *)left, (const char *)*(const int64_t *)right);
+}
+
+void test_set_members(struct test *test, bool is_text, int64_t *members, size_t count) {
+    if (count == 0) {
+        test->kind = TEST_RANGE;
+        test->low = 1;
+        test->high = 0;
         return;
     }
-    bool is_derived = part->view->key_of[column] < 0;
-    size_t key = (size_t)part->view->key_of[is_derived ? table->column_count : (size_t)column];
-    for (size_t i = 0; i < count; i++) {
-        cells[i] = tuple_key(batch_tuple(part->batch, rows[i]), key);
-        if (is_derived)
-            cells[i] = described->derive(cells[i]);
-    }
+    qsort(members, count, sizeof *members, is_text ? compare_texts : compare_integers);
+    test->kind = is_text ? TEST_TEXT_SET : TEST_SET;
+    test->members = members;
+    test->member_count = count;
+    test->low = members[0];
+    test->high = members[count - 1];
 }
 
-static int fold_case(unsigned char letter) {
-    return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter;
-}
-
-// Equal under any built-in collation. SQLite does not reveal one that an IN's subquery brings.
-int compare_loosely(const char *a, const char *b) {
-    while (*a && fold_case((unsigned char)*a) == fold_case((unsigned char)*b))
-        a++, b++;
-    bool a_ends = !a[strspn(a, " ")], b_ends = !b[strspn(b, " ")];
-    return a_ends || b_ends ? b_ends - a_ends : fold_case((unsigned char)*a) - fold_case((unsigned char)*b);
+uint64_t test_hash(const struct test *test) {
+    uint64_t hash = hash_mix(hash_mix(test->kind, test->accepts_null), (uint64_t)test->low);
+    hash = hash_mix(hash, (uint64_t)test->high);
+    return hash_bytes(hash, test->members, test->member_count * sizeof *test->members);
 }
 
 static bool is_member(const struct test *test, struct cell cell) {
-    const int64_t *members = test->members;
-    if (test->kind == TEST_SET) {
-        size_t at = PARTITION_POINT(i, 0, test->member_count, members[i] < cell.value);
-        return at < test->member_count && members[at] == cell.value;
-    }
-    size_t at = PARTITION_POINT(i, 0, test->member_count,
-                                compare_loosely((const char *)members[i], cell_text(cell)) < 0);
-    return at < test->member_count && compare_loosely((const char *)members[at], cell_text(cell)) == 0;
+    return bsearch(&cell.value, test->members, test->member_count, sizeof *test->members,
+                   test->kind == TEST_TEXT_SET ? compare_texts : compare_integers);
 }
 
 // Text that looks like a number becomes one when it meets a numeric column, and then sorts before all text.
@@ -58,8 +45,10 @@ static bool is_in_text_range(const struct test *test, const char *value) {
 // Whether "12" equals 12 depends on the other side's affinity, which SQLite does not reveal.
 static bool refuse_if_equal(const char *name, double number) {
     char *end;
-    return strtod(name, &end) == number && end > name && !end[strspn(end, " ")] &&
-           fail("the name '%s' may or may not equal a number; CAST the number to TEXT", name);
+    bool spells_it = strtod(name, &end) == number && end > name && !end[strspn(end, " ")];
+    if (spells_it)
+        fail("the name '%s' may or may not equal a number; CAST the number to TEXT", name);
+    return false;
 }
 
 bool test_accepts(const struct test *test, struct cell cell) {
@@ -68,32 +57,43 @@ bool test_accepts(const struct test *test, struct cell cell) {
     switch (test->kind) {
     case TEST_RANGE: return cell.value >= test->low && cell.value <= test->high;
     case TEST_OUTSIDE_RANGE: return cell.value < test->low || cell.value > test->high;
+    case TEST_OUTSIDE_SET: return !is_member(test, cell);
     case TEST_TEXT_RANGE: return is_in_text_range(test, cell_text(cell));
     case TEST_TEXT_AGAINST_NUMBER: return refuse_if_equal(cell_text(cell), test->number);
     default: return is_member(test, cell);
     }
 }
 
+bool filter_add(struct filter *filter, struct test test) {
+    if (filter->count == MAX_TESTS)
+        return fail("there are more than the limit of %d filters", MAX_TESTS);
+    filter->tests[filter->count++] = test;
+    return true;
+}
+
 bool filter_accepts(const struct filter *filter, int column, struct cell cell) {
-    for (size_t i = 0; i < filter->count; i++)
-        if (filter->tests[i].column == column && !test_accepts(&filter->tests[i], cell))
+    FOR_EACH_TEST (test, filter)
+        if (test->column == column && !test_accepts(test, cell))
             return false;
     return true;
 }
 
 unsigned filter_shapes(const struct filter *filter, int column) {
     unsigned shapes = 0;
-    for (size_t i = 0; i < filter->count; i++)
-        shapes |= filter->tests[i].column == column ? filter->tests[i].shape : 0;
+    FOR_EACH_TEST (test, filter)
+        if (test->column == column)
+            shapes |= test->shape;
     return shapes;
 }
 
 bool filter_bounds(const struct filter *filter, int column, struct window *bounds) {
-    *bounds = (struct window){INT64_MIN, INT64_MAX};
-    for (const struct test *test = filter->tests; test < filter->tests + filter->count; test++)
-        if (test->column == column && (test->kind == TEST_RANGE || test->kind == TEST_SET) &&
-            !test->accepts_null)
-            *bounds = (struct window){MAX(bounds->since, test->low), MIN(bounds->until, test->high)};
+    *bounds = (struct window){.since = INT64_MIN, .until = INT64_MAX};
+    FOR_EACH_TEST (test, filter) {
+        if (test->column != column || !(test_is_range(test) || test->kind == TEST_SET))
+            continue;
+        bounds->since = MAX(bounds->since, test->low);
+        bounds->until = MIN(bounds->until, test->high);
+    }
     return bounds->since != INT64_MIN || bounds->until != INT64_MAX;
 }
 
@@ -119,20 +119,26 @@ static size_t keep_accepted(const struct test *test, const struct cell *cells, u
     return kept;
 }
 
+// Returns how many of the rows are left.
+static size_t apply_tests(const struct filter *filter, const struct part *part, uint32_t *rows,
+                          size_t count) {
+    struct cell cells[ROWS_AT_A_TIME];
+    FOR_EACH_TEST (test, filter) {
+        part_read(&filter->reader, part, tested_column(filter, test), rows, count, cells);
+        count = test_is_range(test) ? keep_in_range(test, cells, rows, count)
+                                    : keep_accepted(test, cells, rows, count);
+    }
+    return count;
+}
+
 size_t filter_part(const struct filter *filter, const struct part *part, uint32_t *passed) {
     size_t total = 0;
     for (size_t at = part->first; at < part->end; at += ROWS_AT_A_TIME) {
-        struct cell cells[ROWS_AT_A_TIME];
         uint32_t *rows = passed + total;
         size_t count = MIN(part->end - at, ROWS_AT_A_TIME);
         for (size_t i = 0; i < count; i++)
             rows[i] = (uint32_t)part_row(part, at + i);
-        for (const struct test *test = filter->tests; count && test < filter->tests + filter->count; test++) {
-            part_read(filter->table, part, test->column, rows, count, cells);
-            count = (test->kind == TEST_RANGE && !test->accepts_null ? keep_in_range : keep_accepted)(
-                test, cells, rows, count);
-        }
-        total += count;
+        total += apply_tests(filter, part, rows, count);
     }
     return total;
 }

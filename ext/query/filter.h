@@ -1,15 +1,15 @@
-// The constraints that SQLite has pushed down, applied to many rows at a time.
+// The tests that a query's rows must pass, applied to many rows at a time.
 #pragma once
 
-#include "ext/query/table.h"
-#include "ext/query/tuples.h"
+#include "ext/query/part.h"
 
-enum { MAX_TESTS = 24, ROWS_AT_A_TIME = 256 };
+enum { MAX_TESTS = 24 };
 
 enum test_kind {
     TEST_RANGE,
     TEST_OUTSIDE_RANGE,
     TEST_SET,
+    TEST_OUTSIDE_SET,
     TEST_TEXT_RANGE,
     TEST_TEXT_SET,
     TEST_TEXT_AGAINST_NUMBER
@@ -18,70 +18,45 @@ enum test_kind {
 // How a test whose value changes from one look-up to the next could use an index.
 enum test_shape { SHAPE_OTHER, SHAPE_EQUAL = 1, SHAPE_ABOVE = 2, SHAPE_BELOW = 4 };
 
-// Integer tests and text equality are exact. Other text tests may let more through, since SQLite checks those
-// again.
+// All are exact but a text range with different ends, which may let more through.
 struct test {
     int column;
     enum test_kind kind;
     enum test_shape shape;
-    bool accepts_null, is_literal;
+    bool accepts_null;
+    bool is_literal;        // the same in every run of its statement
     int64_t low, high;      // both included; for a set, its extremes; for text, strings or 0
-    const int64_t *members; // sorted
+    const int64_t *members; // see test_set_members
     size_t member_count;
     double number; // TEST_TEXT_AGAINST_NUMBER
 };
 
+// A row must pass all of the tests.
 struct filter {
-    const struct table *table;
+    struct column_reader reader;
     size_t count;
     struct test tests[MAX_TESTS];
 };
 
-// Tuples read as a table's rows.
-struct tuple_view {
-    struct tuple_layout layout;
-    int8_t key_of[MAX_COLUMNS + 1]; // -1 for a column that is not there; the carrier comes after the columns
-    int rowid_key;
-};
+#define FOR_EACH_TEST(test, filter)                                                                          \
+    for (const struct test *test = (filter)->tests; test < (filter)->tests + (filter)->count; test++)
 
-struct tuple_batch {
-    struct batch batch;
-    const uint64_t *tuples;
-    size_t width;
-};
-
-// Rows rows[first] to rows[end - 1] of a batch or, without a list, rows `first` to `end - 1`.
-struct part {
-    struct batch *batch;
-    const struct tuple_view *view; // set when the batch is a tuple_batch that stands for the table's rows
-    const uint32_t *rows;
-    size_t first, end;
-    bool is_filtered;
-};
-
-static inline size_t part_row(const struct part *part, size_t at) {
-    return part->rows ? part->rows[at] : at;
+static inline const struct column *tested_column(const struct filter *filter, const struct test *test) {
+    return &filter->reader.table->columns[test->column];
 }
 
-static inline const uint64_t *batch_tuple(const struct batch *batch, size_t row) {
-    return ((const struct tuple_batch *)batch)->tuples + row * ((const struct tuple_batch *)batch)->width;
+// Whether it is a plain range of integers, which no NULL passes.
+static inline bool test_is_range(const struct test *test) {
+    return test->kind == TEST_RANGE && !test->accepts_null;
 }
 
-static inline struct cell tuple_key(const uint64_t *tuple, size_t key) {
-    return (struct cell){(int64_t)tuple[1 + key], !(tuple[0] >> key & 1)};
-}
-
-static inline void tuple_set_key(uint64_t *tuple, size_t key, struct cell cell) {
-    tuple[1 + key] = cell.present ? (uint64_t)cell.value : 0;
-    tuple[0] |= (uint64_t)!cell.present << key;
-}
-
-// `column` may be the carrier's index. At most ROWS_AT_A_TIME rows.
-void part_read(const struct table *table, const struct part *part, int column, const uint32_t *rows,
-               size_t count, struct cell *cells);
-
-int compare_loosely(const char *a, const char *b);
+// Makes the test accept these integers or strings, which it sorts and does not copy.
+void test_set_members(struct test *test, bool is_text, int64_t *members, size_t count);
 bool test_accepts(const struct test *test, struct cell cell);
+// Of what it accepts.
+uint64_t test_hash(const struct test *test);
+
+bool filter_add(struct filter *filter, struct test test);
 // Whether the tests on `column` all accept a value.
 bool filter_accepts(const struct filter *filter, int column, struct cell cell);
 // The shapes of the tests on `column`, together.

@@ -2,15 +2,20 @@
 
 #include "decoder/base/cancellation.h"
 
-static bool accepts_stream(const struct request *request, const struct stream *stream) {
-    for (const struct test *test = request->filter.tests;
-         test < request->filter.tests + request->filter.count; test++) {
-        unsigned flags = request->table->columns[test->column].flags;
-        struct cell shared = flags & IS_STREAM   ? known(stream->number)
-                             : flags & IS_CPU    ? known(stream->cpu)
-                             : flags & IS_FILE   ? text(stream->input->recording->path)
-                             : flags & IS_BUFFER ? text(stream->buffer)
-                                                 : NO_VALUE;
+// A column's value where all rows of the stream have the same; else absent.
+static struct cell shared_value(const struct column *column, const struct stream *stream) {
+    if (column->flags & IS_STREAM)
+        return known(stream->number);
+    if (column->flags & IS_CPU)
+        return known(stream->cpu);
+    if (column->flags & IS_FILE)
+        return text(stream->input->recording->path);
+    return WHEN(column->flags & IS_BUFFER, text(stream->buffer));
+}
+
+static bool accepts_stream(const struct filter *filter, const struct stream *stream) {
+    FOR_EACH_TEST (test, filter) {
+        struct cell shared = shared_value(tested_column(filter, test), stream);
         if (shared.present && !test_accepts(test, shared))
             return false;
     }
@@ -24,55 +29,77 @@ static struct window span_of(const struct pieces *pieces, const struct stream *s
     return span;
 }
 
+// The first of the stream's pieces at or after a slot.
 static size_t piece_of_slot(const struct stream *stream, int64_t slot) {
-    return slot <= (int64_t)stream->first_slot ? 0
-                                               : MIN((size_t)slot - stream->first_slot, stream->piece_count);
+    if (slot <= (int64_t)stream->first_slot)
+        return 0;
+    return MIN((size_t)slot - stream->first_slot, stream->piece_count);
 }
 
-static void skip_known_empty(const struct pieces *pieces, struct stream_range *range) {
-    bool (*is_known_empty)(const struct stream *, size_t) = pieces->request->table->source->is_known_empty;
-    bool descending = pieces->request->descending;
-    while (is_known_empty && range->first < range->end &&
-           is_known_empty(range->stream, descending ? range->end - 1 : range->first))
-        descending ? range->end-- : range->first++;
-    if (pieces->request->order == ORDER_BY_TIME && range->first < range->end)
-        range->next_time = descending ? span_of(pieces, range->stream, range->end - 1).until
-                                      : span_of(pieces, range->stream, range->first).since;
+static size_t next_piece_of(const struct pieces *pieces, const struct stream_range *range) {
+    return pieces->request->descending ? range->end - 1 : range->first;
+}
+
+static void drop_next_piece(const struct pieces *pieces, struct stream_range *range) {
+    if (pieces->request->descending)
+        range->end--;
+    else
+        range->first++;
+}
+
+// Moves on to the next piece that may hold rows.
+static void settle_range(const struct pieces *pieces, struct stream_range *range) {
+    const struct source *source = pieces->request->table->source;
+    while (source->is_known_empty && range->first < range->end &&
+           source->is_known_empty(range->stream, next_piece_of(pieces, range)))
+        drop_next_piece(pieces, range);
+    if (pieces->request->order != ORDER_BY_TIME || range->first == range->end)
+        return;
+    struct window span = span_of(pieces, range->stream, next_piece_of(pieces, range));
+    range->next_time = pieces->request->descending ? span.until : span.since;
+}
+
+// For a stream in time order. Windows are mostly short, so this gallops to the end.
+static void narrow_to_times(const struct pieces *pieces, struct stream_range *range) {
+    const struct stream *stream = range->stream;
+    struct window times = pieces->times;
+    size_t first =
+        PARTITION_POINT(i, range->first, range->end, span_of(pieces, stream, i).until < times.since);
+    size_t step = 1;
+    while (step < range->end - first && span_of(pieces, stream, first + step).since <= times.until)
+        step *= 2;
+    range->first = first;
+    range->end = PARTITION_POINT(i, first + step / 2, MIN(first + step, range->end),
+                                 span_of(pieces, stream, i).since <= times.until);
 }
 
 static bool add_stream(struct pieces *pieces, const struct stream *stream) {
-    struct stream_range range = {stream, piece_of_slot(stream, pieces->ids.since >> SLOT_SHIFT),
-                                 piece_of_slot(stream, (pieces->ids.until >> SLOT_SHIFT) + 1), false, 0};
-    if (range.first >= range.end || !accepts_stream(pieces->request, stream))
+    struct stream_range range = {.stream = stream,
+                                 .first = piece_of_slot(stream, pieces->ids.since >> SLOT_SHIFT),
+                                 .end = piece_of_slot(stream, (pieces->ids.until >> SLOT_SHIFT) + 1)};
+    if (range.first >= range.end || !accepts_stream(&pieces->request->filter, stream))
         return true;
-    range.checks_each_span =
-        pieces->bounds_times && !pieces->request->table->source->is_in_time_order(stream);
-    pieces->narrows_by_time &= !range.checks_each_span;
-    if (pieces->bounds_times && !range.checks_each_span) {
-        range.first = PARTITION_POINT(i, range.first, range.end,
-                                      span_of(pieces, stream, i).until < pieces->times.since);
-        // Windows are mostly short, so gallop to the end.
-        size_t step = 1;
-        while (step < range.end - range.first &&
-               span_of(pieces, stream, range.first + step).since <= pieces->times.until)
-            step *= 2;
-        range.end = PARTITION_POINT(i, range.first + step / 2, MIN(range.first + step, range.end),
-                                    span_of(pieces, stream, i).since <= pieces->times.until);
+    if (pieces->bounds_times && pieces->request->table->source->is_in_time_order(stream)) {
+        narrow_to_times(pieces, &range);
+    } else if (pieces->bounds_times) {
+        range.checks_each_span = true;
+        pieces->narrows_by_time = false;
     }
-    skip_known_empty(pieces, &range);
+    settle_range(pieces, &range);
     pieces->total += range.end - range.first;
     return !failed() && (range.first == range.end || vector_push(&pieces->ranges, range));
 }
 
 bool pieces_start(struct pieces *pieces, const struct request *request) {
     const struct table *table = request->table;
-    *pieces = (struct pieces){request, table_column_with(table, IS_ID), table_column_with(table, IS_TIME),
-                              .done = 0};
+    *pieces = (struct pieces){.request = request,
+                              .id_column = table_column_with(table, IS_ID),
+                              .time_column = table_column_with(table, IS_TIME)};
     if (table->prepare && !table->prepare(request))
         return false;
     pieces->bounds_ids = filter_bounds(&request->filter, pieces->id_column, &pieces->ids);
-    pieces->narrows_by_time = pieces->bounds_times =
-        filter_bounds(&request->filter, pieces->time_column, &pieces->times);
+    pieces->bounds_times = filter_bounds(&request->filter, pieces->time_column, &pieces->times);
+    pieces->narrows_by_time = pieces->bounds_times;
     if (pieces->ids.since > pieces->ids.until || pieces->times.since > pieces->times.until)
         return true;
     FOR_EACH (input, &request->trace->inputs)
@@ -82,34 +109,50 @@ bool pieces_start(struct pieces *pieces, const struct request *request) {
     return true;
 }
 
+static bool comes_sooner(const struct pieces *pieces, const struct stream_range *a,
+                         const struct stream_range *b) {
+    return pieces->request->descending ? a->next_time > b->next_time : a->next_time < b->next_time;
+}
+
 static struct stream_range *next_range(struct pieces *pieces) {
-    bool descending = pieces->request->descending;
     struct stream_range *best = NULL;
     for (size_t i = pieces->spent_ranges; i < pieces->ranges.count; i++) {
-        struct stream_range *range = &pieces->ranges.items[descending ? pieces->ranges.count - 1 - i : i];
+        size_t index = pieces->request->descending ? pieces->ranges.count - 1 - i : i;
+        struct stream_range *range = &pieces->ranges.items[index];
         if (range->first == range->end)
             pieces->spent_ranges += i == pieces->spent_ranges;
         else if (pieces->request->order == ORDER_BY_ID)
             return range;
-        else if (!best ||
-                 (descending ? range->next_time > best->next_time : range->next_time < best->next_time))
+        else if (!best || comes_sooner(pieces, range, best))
             best = range;
     }
     return best;
 }
 
+static struct chosen_piece take_piece(struct pieces *pieces, struct stream_range *range) {
+    struct chosen_piece chosen = {
+        .stream = range->stream, .piece = next_piece_of(pieces, range), .time = range->next_time};
+    size_t left_before = range->end - range->first;
+    drop_next_piece(pieces, range);
+    settle_range(pieces, range);
+    pieces->done += left_before - (range->end - range->first);
+    if (pieces->total > 1)
+        report_progress((double)pieces->done / (double)pieces->total);
+    return chosen;
+}
+
+static bool may_hold_wanted_times(const struct pieces *pieces, const struct chosen_piece *chosen) {
+    struct window span = span_of(pieces, chosen->stream, chosen->piece);
+    return span.since <= pieces->times.until && span.until >= pieces->times.since;
+}
+
 bool pieces_next(struct pieces *pieces, struct chosen_piece *chosen) {
-    for (struct stream_range *range; !failed() && (range = next_range(pieces));) {
-        size_t before = range->end - range->first;
-        *chosen = (struct chosen_piece){
-            range->stream, pieces->request->descending ? --range->end : range->first++, range->next_time};
-        skip_known_empty(pieces, range);
-        pieces->done += before - (range->end - range->first);
-        if (pieces->total > 1)
-            report_progress((double)pieces->done / (double)pieces->total);
-        struct window span =
-            range->checks_each_span ? span_of(pieces, chosen->stream, chosen->piece) : pieces->times;
-        if (span.since <= pieces->times.until && span.until >= pieces->times.since)
+    while (!failed()) {
+        struct stream_range *range = next_range(pieces);
+        if (!range)
+            return false;
+        *chosen = take_piece(pieces, range);
+        if (!range->checks_each_span || may_hold_wanted_times(pieces, chosen))
             return !failed();
     }
     return false;
@@ -137,13 +180,13 @@ struct part pieces_narrow(const struct pieces *pieces, struct batch *batch) {
 
 void pieces_remaining_tests(const struct pieces *pieces, struct filter *remaining) {
     const struct filter *all = &pieces->request->filter;
-    remaining->table = all->table;
+    remaining->reader = all->reader;
     remaining->count = 0;
-    for (const struct test *test = all->tests; test < all->tests + all->count; test++) {
+    FOR_EACH_TEST (test, all) {
         bool is_narrowed = (pieces->bounds_ids && test->column == pieces->id_column) ||
                            (pieces->narrows_by_time && test->column == pieces->time_column);
-        if (!is_narrowed || test->kind != TEST_RANGE || test->accepts_null)
-            remaining->tests[remaining->count++] = *test;
+        if (!is_narrowed || !test_is_range(test))
+            filter_add(remaining, *test);
     }
 }
 

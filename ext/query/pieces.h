@@ -1,8 +1,9 @@
 // Chooses the pieces that a request needs, in order, skipping by stream, id and time.
 #pragma once
 
-#include "ext/query/row_source.h"
+#include "ext/query/request.h"
 
+// The pieces of one stream that are still to come.
 struct stream_range {
     const struct stream *stream;
     size_t first, end;
@@ -10,6 +11,7 @@ struct stream_range {
     int64_t next_time;     // in time order: a bound on the rows still to come
 };
 
+// The pieces that a request needs, and how far it has come through them.
 struct pieces {
     const struct request *request;
     int id_column, time_column;
@@ -19,6 +21,7 @@ struct pieces {
     size_t spent_ranges, done, total;
 };
 
+// The next piece to decode.
 struct chosen_piece {
     const struct stream *stream;
     size_t piece;

@@ -1,220 +1,126 @@
 #include "ext/query/query.h"
 
-#include "ext/query/join_index.h"
+#include "ext/query/aggregation.h"
+#include "ext/query/derived_measures.h"
 #include "ext/query/pieces.h"
-
-// What earlier runs of a plan in this statement have left for later ones.
-struct join_state {
-    int serial;
-    struct trace *trace;
-    int64_t arguments; // a hash of the parameters
-    size_t runs, piece_count;
-    struct batch_cache cache;
-    struct join_index *index;
-    bool indexes_time; // the index only stands in for seeks
-    struct join_state *next;
-};
-
-static void reset(struct join_state *join) {
-    join_index_free(join->index);
-    batch_cache_empty(&join->cache);
-    trace_release(join->trace);
-    *join = (struct join_state){.serial = join->serial, .next = join->next};
-}
-
-void join_states_free(struct session *session) {
-    while (session->joins) {
-        struct join_state *join = session->joins;
-        session->joins = join->next;
-        reset(join);
-        free(join);
-    }
-}
-
-static struct join_state *join_state_of(struct session *session, int serial) {
-    struct join_state *join = session->joins;
-    while (join && join->serial != serial)
-        join = join->next;
-    if (!join && (join = NEW(struct join_state))) {
-        *join = (struct join_state){.serial = serial, .next = session->joins};
-        session->joins = join;
-    }
-    return join;
-}
+#include "ext/query/reference_source.h"
+#include "ext/query/scan.h"
+#include "ext/query/tuple_source.h"
 
 bool query_begin(struct query *query) {
-    struct request *request = &query->request;
-    query->has_filter_only_columns = false;
-    query->adds_rowid_last = false;
-    query->join = NULL;
-    if (request->table->size == TABLE_FUNCTION || !request->trace)
-        return true;
-    struct join_state *join = query->join = join_state_of(query->session, query->serial);
-    if (!join)
+    query->late_key_count = 0;
+    if (!request_settle(&query->request))
         return false;
-    int64_t arguments = first_rowid_of(request);
-    // The cursor before this one may still hold batches of the cache, so it is only ever emptied when idle.
-    if ((join->trace != request->trace || join->arguments != arguments) && join->cache.held) {
-        join->serial = -1;
-        return query_begin(query);
-    }
-    if (join->trace != request->trace || join->arguments != arguments) {
-        reset(join);
-        join->trace = request->trace;
-        join->trace->references++;
-        join->arguments = arguments;
-        join->piece_count = count_pieces(request->table, request->trace);
-        join->cache.budget = &join->trace->budget;
-    }
-    join->runs++;
+    if (query->join)
+        join_state_begin_run(query->join, &query->request);
     return true;
 }
 
-struct row_source *table_source(const struct request *request) {
-    return request->table->open ? request->table->open(request) : scan_source(request);
+// Used columns that are probably only filtered on, and would keep every tuple distinct.
+static uint64_t filtered_varied_columns(const struct request *request) {
+    uint64_t columns = 0;
+    FOR_EACH_TEST (test, &request->filter)
+        if (test->column < LAST_USED_BIT && tested_column(&request->filter, test)->flags & VARIED)
+            columns |= 1ULL << test->column;
+    return request->table->is_summary ? 0 : columns;
 }
 
-// Whether a test that changes from run to run is on a column that has, or lacks, one of the roles.
-static bool looks_up_by(const struct request *request, unsigned roles, bool has_role) {
-    for (const struct test *test = request->filter.tests;
-         test < request->filter.tests + request->filter.count; test++)
-        if (test->shape != SHAPE_OTHER &&
-            ((request->table->columns[test->column].flags & roles) != 0) == has_role)
+static bool needs_row_key(const struct query *query) {
+    for (size_t i = 0; i < query->late_key_count; i++)
+        if (query->late_keys[i] == LATE_ROW_KEY)
             return true;
     return false;
 }
 
-static bool can_seek(const struct request *request) {
+static void describe_tuples(struct query *query, bool by_value) {
+    const struct request *request = &query->request;
     const struct table *table = request->table;
-    return !table->open &&
-           looks_up_by(request, table->source->kind == SOURCE_SAMPLES ? IS_ID : IS_ID | IS_TIME, true);
-}
-
-// Windows can overlap so much that each row is looked at many times, while another test would narrow them.
-static bool seeks_overlap(const struct query *query) {
-    const struct batch_cache *cache = &query->join->cache;
-    return looks_up_by(&query->request, IS_ID | IS_TIME, false) &&
-           cache->rows_examined >= 16 * cache->rows_decoded + 100000;
-}
-
-// Seeks decode on one thread and keep whole rows, which is costly where those are wide or will not all fit.
-// Then an index is worth its price, which goes by rows, once the seeks have decoded a few bytes for each.
-static bool seeks_decode_too_much(const struct query *query) {
-    enum { FEW_BATCHES = 16, WIDE_ROW = 64, BYTES_PER_ROW = 6 };
-    const struct batch_cache *cache = &query->join->cache;
-    if (cache->batches_decoded <= FEW_BATCHES)
-        return false;
-    uint64_t pieces = query->join->piece_count, rows = cache->rows_decoded / cache->batches_decoded * pieces,
-             bytes = cache->bytes_decoded / cache->batches_decoded * pieces;
-    return (bytes > WIDE_ROW * rows || bytes > cache->budget->limit) &&
-           cache->bytes_decoded > BYTES_PER_ROW * rows;
-}
-
-// An index on time serves a window as well as a seek does, but cannot stop early at a LIMIT in time order.
-static bool time_index_can_stand_in(const struct query *query) {
-    const struct request *request = &query->request;
-    unsigned shapes = filter_shapes(&request->filter, table_column_with(request->table, IS_TIME));
-    return (shapes & SHAPE_EQUAL || shapes == (SHAPE_ABOVE | SHAPE_BELOW)) &&
-           !looks_up_by(request, IS_ID, true) &&
-           (query->plan.delivery == DELIVER_ANY || query->plan.delivery == DELIVER_SORTED) &&
-           !join_index_is_by_reference(request);
-}
-
-static bool wants_index(const struct query *query) {
-    struct join_state *join = query->join;
-    const struct request *request = &query->request;
-    if (!join || join->runs < 2)
-        return false;
-    if (join->index)
-        return !join->indexes_time || join_index_can_seek(join->index, &request->filter);
-    if (!can_seek(request) || seeks_overlap(query))
-        return join_index_would_help(request);
-    return join->indexes_time = seeks_decode_too_much(query) && time_index_can_stand_in(query);
+    const struct ordering *ordering = &query->ordering;
+    struct tuple_view *view = &query->view;
+    view->layout = (struct tuple_layout){0};
+    for (const struct order_key *key = ordering->keys; key < ordering->keys + ordering->count; key++)
+        view_add_dimension(view, &table->columns[key->column], key->descending);
+    if (!by_value) {
+        view_add_dimension(view, &position_column, ordering->keys[0].descending);
+        return;
+    }
+    view_add_used(view, table, request->used & ~filtered_varied_columns(request));
+    for (size_t i = 0; i < query->late_key_count; i++) {
+        if (query->late_keys[i] == LATE_ROW_KEY)
+            view_add_dimension(view, table_row_key(table), false);
+        else
+            view_add_used(view, table, request->used);
+    }
 }
 
 static struct row_source *index_source(struct query *query) {
-    struct join_state *join = query->join;
-    struct projection *held = join->index ? &join->index->projection : NULL;
-    if (held && query->has_rowid && held->locator_key < 0 && !projection_has(held, ROWID_COLUMN)) {
-        join_index_free(join->index);
-        join->index = NULL;
-    }
-    if (!join->index) {
-        if (!join->cache.held)
-            batch_cache_empty(&join->cache);
-        join->index = join_index_build(&query->request, query->has_rowid, join->indexes_time);
-    }
-    return join->index ? join_index_look_up(join->index, &query->request) : NULL;
+    return join_state_look_up(query->join, &query->request, needs_row_key(query));
 }
 
-static void project(struct query *query, bool by_value) {
-    const struct plan *plan = &query->plan;
-    struct projection *projection = &query->projection;
-    projection_start(projection, query->request.table);
-    for (size_t i = 0; i < plan->order_count; i++)
-        projection_add(projection, plan->order[i].column, plan->order[i].descending);
-    if (!by_value) {
-        projection_add(projection, LOCATOR_COLUMN, plan->order[0].descending);
-        return;
-    }
-    projection_add_used(projection, plan->used & ~plan_filter_only_columns(query->request.table, plan));
-    if (query->has_rowid && !query->adds_rowid_last)
-        projection_add(projection, ROWID_COLUMN, false);
-    if (query->has_filter_only_columns)
-        projection_add_used(projection, plan->used);
-    if (query->has_rowid)
-        projection_add(projection, ROWID_COLUMN, false);
+static struct row_source *tuples_in_order(struct query *query, bool uses_index) {
+    struct request *request = &query->request;
+    request->order = ORDER_BY_ID;
+    request->descending = false;
+    struct tuple_source *sorted = tuple_source_new(NULL, &query->view, sizeof(struct tuple_batch));
+    if (!sorted)
+        return NULL;
+    if (uses_index)
+        aggregate_rows(request, index_source(query), &query->view, &sorted->own_store);
+    else
+        aggregate_request(request, &query->view, &sorted->own_store);
+    return tuple_source_of_own_store(sorted);
 }
 
 static struct row_source *sorted_source(struct query *query, bool uses_index) {
     struct request *request = &query->request;
     bool by_value = is_narrow(request->table, request->used, MOST_SORTED_COLUMNS);
-    project(query, by_value);
-    request->order = ORDER_BY_ID;
-    request->descending = false;
-    struct tuple_source *sorted = tuple_source_new(NULL, &query->projection.view, sizeof(struct tuple_batch));
-    if (!sorted)
-        return NULL;
-    if (uses_index || request->cache || request->table->open) {
-        struct row_source *rows = uses_index ? index_source(query) : table_source(request);
-        if (rows)
-            collect_rows(rows, request->trace, &query->projection.collector, &sorted->own_store);
-        row_source_free(rows);
-    } else {
-        collect_pieces(request, &query->projection.collector, &sorted->own_store);
-    }
-    if (failed()) {
-        row_source_free(&sorted->base);
-        return NULL;
-    }
-    sorted->end = sorted->own_store.count;
+    describe_tuples(query, by_value);
+    struct row_source *tuples = tuples_in_order(query, uses_index);
+    if (by_value)
+        return tuples;
     request->cache = &query->join->cache;
-    return by_value ? &sorted->base
-                    : reference_source(request, NULL, &sorted->base, query->projection.locator_key);
+    return reference_source(request, NULL, tuples);
 }
 
-static unsigned wants_of(const struct request *request) {
-    unsigned wants = request->table->rows;
-    for (size_t i = 0; i < request->table->column_count; i++) {
-        unsigned flags = request_uses(request, i) ? request->table->columns[i].flags : 0;
-        wants |= (flags & NEEDS_TIME ? WANT_TIME : 0) | (flags & NEEDS_STACKS ? WANT_STACKS : 0);
+static struct row_source *summary_source(struct query *query, bool uses_index) {
+    const struct table *table = query->request.table;
+    struct row_source *tuples;
+    const struct tuple_view *view = &query->view;
+    if (uses_index && query->ordering.count == 0) {
+        tuples = index_source(query);
+        view = tuples ? &query->join->index->view : view;
+    } else {
+        describe_tuples(query, true);
+        tuples = tuples_in_order(query, uses_index);
     }
-    return wants;
+    bool has_derived_measures = tuples && view_key_of(view, table->carrier) >= 0;
+    return has_derived_measures ? derive_measures(table, view, tuples) : tuples;
+}
+
+static bool must_sort(const struct query *query, bool uses_index) {
+    switch (query->ordering.delivery) {
+    case DELIVER_ANY: return false;
+    case DELIVER_BY_ID: return uses_index;
+    case DELIVER_BY_TIME: return uses_index || !is_in_time_order(query->request.table, query->request.trace);
+    default: return true;
+    }
 }
 
 struct row_source *query_source(struct query *query) {
     struct request *request = &query->request;
-    const struct plan *plan = &query->plan;
-    request->used = plan->used;
-    request->wants = wants_of(request);
-    request->order = plan->delivery == DELIVER_BY_TIME ? ORDER_BY_TIME : ORDER_BY_ID;
-    request->descending = plan->order_count && plan->order[0].descending;
-    bool uses_index = wants_index(query);
-    request->cache = query->join && query->join->runs > 1 && (uses_index || can_seek(request))
-                         ? &query->join->cache
-                         : NULL;
-    if (plan->delivery == DELIVER_SORTED || (plan->delivery != DELIVER_ANY && uses_index) ||
-        (plan->delivery == DELIVER_BY_TIME && !is_in_time_order(request->table, request->trace)))
+    struct join_state *join = query->join;
+    enum delivery delivery = query->ordering.delivery;
+    request->order = delivery == DELIVER_BY_TIME ? ORDER_BY_TIME : ORDER_BY_ID;
+    request->descending = query->ordering.count && query->ordering.keys[0].descending;
+
+    bool must_stop_early = delivery == DELIVER_BY_ID || delivery == DELIVER_BY_TIME;
+    bool uses_index = join && join_state_wants_index(join, request, must_stop_early);
+    bool uses_cache = join && join->runs > 1 && (uses_index || request_can_seek(request));
+    request->cache = uses_cache ? &join->cache : NULL;
+
+    if (request->table->is_summary)
+        return summary_source(query, uses_index);
+    if (must_sort(query, uses_index))
         return failed() ? NULL : sorted_source(query, uses_index);
     return uses_index ? index_source(query) : table_source(request);
 }

@@ -7,6 +7,7 @@
 // A list of the rows that pass is not worth its memory for a larger batch; only instructions come in such.
 enum { MAX_FILTERED_AHEAD = 1 << 21, READ_AHEAD_PER_THREAD = 3 };
 
+// One piece, from being chosen until its rows have been handed out.
 struct task {
     struct chosen_piece chosen;
     struct part part;
@@ -15,6 +16,7 @@ struct task {
     int64_t head_time;         // in the merge: of the next row
 };
 
+// In time order it merges the batches of all streams through a heap.
 struct scan {
     struct row_source base;
     const struct request *request;
@@ -55,19 +57,20 @@ static bool run(void *context, void *argument, unsigned worker) {
     struct scan *scan = context;
     struct task *task = argument;
     const struct request *request = scan->request;
-    struct batch *batch = request->table->source->decode(
-        task->chosen.stream, task->chosen.piece, request->wants | (request->cache ? WANT_TO_KEEP : 0));
+    struct batch *batch = request_decode(request, task->chosen.stream, task->chosen.piece);
     if (!batch)
         return false;
     struct part all = task->part = pieces_narrow(&scan->pieces, batch);
     if (request->cache || !scan->remaining.count || all.first == all.end ||
         all.end - all.first > MAX_FILTERED_AHEAD)
         return true;
-    task->passed = malloc((all.end - all.first) * sizeof *task->passed);
+    task->passed = allocate_uninitialised((all.end - all.first) * sizeof *task->passed);
     if (!task->passed)
-        return fail_memory();
-    task->part =
-        (struct part){batch, NULL, task->passed, 0, filter_part(&scan->remaining, &all, task->passed), true};
+        return false;
+    task->part = (struct part){.batch = batch,
+                               .rows = task->passed,
+                               .end = filter_part(&scan->remaining, &all, task->passed),
+                               .is_filtered = true};
     return true;
 }
 
@@ -122,11 +125,14 @@ static void swap_tasks(struct task *a, struct task *b) {
     *b = held;
 }
 
+// NULL for a leaf.
 static struct task *sooner_child(const struct scan *scan, size_t parent) {
-    struct task *left = 2 * parent + 1 < scan->heap.count ? &scan->heap.items[2 * parent + 1] : NULL;
-    return left && 2 * parent + 2 < scan->heap.count && is_sooner(scan, left[1].head_time, &left[1], left)
-               ? left + 1
-               : left;
+    size_t first = 2 * parent + 1;
+    if (first >= scan->heap.count)
+        return NULL;
+    struct task *left = &scan->heap.items[first], *right = left + 1;
+    bool has_right = first + 1 < scan->heap.count;
+    return has_right && is_sooner(scan, right->head_time, right, left) ? right : left;
 }
 
 static void restore_heap_top(struct scan *scan) {
@@ -137,10 +143,13 @@ static void restore_heap_top(struct scan *scan) {
     } else {
         top->head_time = time_ahead(scan, &top->part, 0);
     }
-    for (struct task *child;
-         (child = sooner_child(scan, (size_t)(top - heap))) && is_sooner(scan, child->head_time, child, top);
-         top = child)
+    for (;;) {
+        struct task *child = sooner_child(scan, (size_t)(top - heap));
+        if (!child || !is_sooner(scan, child->head_time, child, top))
+            return;
         swap_tasks(top, child);
+        top = child;
+    }
 }
 
 static bool merge_upcoming(struct scan *scan) {
@@ -177,21 +186,28 @@ static bool fill_heap(struct scan *scan) {
     return !failed();
 }
 
+// How many rows of the heap's top come before those of any other batch.
+static size_t rows_in_the_lead(struct scan *scan) {
+    const struct task *top = scan->heap.items, *rival = sooner_child(scan, 0), *upcoming = &scan->upcoming;
+    if (!scan->is_exhausted && (!rival || is_sooner(scan, upcoming->head_time, upcoming, rival)))
+        rival = upcoming;
+    size_t left = top->part.end - top->part.first, step = 1;
+    if (!rival)
+        return left;
+    while (step < left && is_sooner(scan, time_ahead(scan, &top->part, step), top, rival))
+        step *= 2;
+    return PARTITION_POINT(i, step / 2 + 1, MIN(step, left),
+                           is_sooner(scan, time_ahead(scan, &top->part, i), top, rival));
+}
+
 static bool next_by_time(struct row_source *source, struct part *part) {
     struct scan *scan = (struct scan *)source;
     if (scan->heap.count)
         restore_heap_top(scan);
     if (!fill_heap(scan) || !scan->heap.count)
         return false;
-    struct task *top = scan->heap.items, *rival = sooner_child(scan, 0);
-    if (!scan->is_exhausted && (!rival || is_sooner(scan, scan->upcoming.head_time, &scan->upcoming, rival)))
-        rival = &scan->upcoming;
-    size_t left = top->part.end - top->part.first, step = rival ? 1 : left;
-    while (step < left && is_sooner(scan, time_ahead(scan, &top->part, step), top, rival))
-        step *= 2;
-    size_t count = rival ? PARTITION_POINT(i, step / 2 + 1, MIN(step, left),
-                                           is_sooner(scan, time_ahead(scan, &top->part, i), top, rival))
-                         : left;
+    struct task *top = scan->heap.items;
+    size_t count = rows_in_the_lead(scan);
     *part = top->part;
     if (scan->request->descending)
         top->part.end = part->first = part->end - count;

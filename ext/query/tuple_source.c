@@ -1,4 +1,4 @@
-#include "ext/query/row_source.h"
+#include "ext/query/tuple_source.h"
 
 enum { TUPLES_AT_A_TIME = 256 };
 
@@ -32,4 +32,13 @@ struct tuple_source *tuple_source_new(const struct filter *filter, const struct 
     source->view = view;
     source->batch = (struct tuple_batch *)(source + 1);
     return source;
+}
+
+struct row_source *tuple_source_of_own_store(struct tuple_source *source) {
+    if (failed()) {
+        row_source_free(&source->base);
+        return NULL;
+    }
+    source->end = source->own_store.count;
+    return &source->base;
 }

@@ -4,11 +4,13 @@
 #pragma once
 
 #include "decoder/base/budget.h"
+#include "decoder/base/cell.h"
 #include "decoder/base/file.h"
 #include "decoder/base/worker_pool.h"
 
 enum { MAX_TUPLE_KEYS = 64, MAX_TUPLE_SUMS = 64, MAX_TUPLE_WIDTH = MAX_TUPLE_KEYS + MAX_TUPLE_SUMS + 3 };
 
+// What the words of some tuples are, and how they sort.
 struct tuple_layout {
     size_t keys, sums;
     uint64_t text_keys, descending_keys; // a bit per key
@@ -22,7 +24,26 @@ static inline size_t tuple_width(const struct tuple_layout *layout) {
     return layout->keys + 2 + (layout->sums ? layout->sums + 1 : 0);
 }
 
-// In SQLite's order: NULL first, integers signed, text by bytes.
+static inline struct cell tuple_key(const uint64_t *tuple, size_t key) {
+    return (struct cell){.value = (int64_t)tuple[1 + key], .present = !(tuple[0] >> key & 1)};
+}
+
+// The key's bit in the mask must be clear.
+static inline void tuple_set_key(uint64_t *tuple, size_t key, struct cell cell) {
+    tuple[1 + key] = cell.present ? (uint64_t)cell.value : 0;
+    tuple[0] |= (uint64_t)!cell.present << key;
+}
+
+static inline size_t tuple_sum_mask_word(const struct tuple_layout *layout) {
+    return tuple_count_word(layout) + 1;
+}
+
+static inline struct cell tuple_sum(const struct tuple_layout *layout, const uint64_t *tuple, size_t sum) {
+    const uint64_t *mask = tuple + tuple_sum_mask_word(layout);
+    return (struct cell){.value = (int64_t)mask[1 + sum], .present = *mask >> sum & 1};
+}
+
+// In SQL's order: NULL first, integers signed, text by bytes.
 static inline int tuple_compare_key(const struct tuple_layout *layout, size_t key, const uint64_t *a,
                                     const uint64_t *b) {
     int order = (int)(b[0] >> key & 1) - (int)(a[0] >> key & 1);
@@ -91,6 +112,7 @@ const uint64_t *tuple_store_read(const struct tuple_store *store, size_t first, 
                                  word_vector *buffer);
 void tuple_store_free(struct tuple_store *store);
 
+// Where sorted tuples go, a few at a time.
 struct tuple_sink {
     bool (*take)(void *context, const uint64_t *tuples, size_t count);
     void *context;
@@ -103,10 +125,3 @@ bool tuple_sort(const struct tuple_layout *layout, const uint64_t *tuples, size_
 enum { MAX_MERGED_RUNS = 128 };
 bool tuple_merge(const struct tuple_store *runs, size_t count, struct worker_pool *workers,
                  struct tuple_store *merged);
-
-// aggregator.c: collects tuples from several threads into one sorted store of distinct tuples.
-struct aggregator *aggregator_new(struct tuple_layout layout, struct worker_pool *workers,
-                                  struct budget *budget);
-bool aggregator_add(struct aggregator *aggregator, unsigned worker, const uint64_t *tuples, size_t count);
-bool aggregator_finish(struct aggregator *aggregator, struct tuple_store *store);
-void aggregator_free(struct aggregator *aggregator);

@@ -7,6 +7,15 @@ SQLITE_EXTENSION_INIT1
 // The first with sqlite3_vtab_distinct and sqlite3_vtab_in.
 enum { OLDEST_SQLITE = 3038000 };
 
+static struct error table_problem;
+
+static void prepare_tables(void) {
+    for (const struct table *const *table = all_tables; *table; table++)
+        if (((*table)->complete && !(*table)->complete()) || !table_check(*table))
+            break;
+    error_take(&table_problem);
+}
+
 static int register_all(struct session *session) {
     int (*const parts[])(struct session *) = {register_trace_functions,  register_value_functions,
                                               register_report_functions, register_reports,
@@ -49,6 +58,12 @@ __attribute__((visibility("default"))) int sqlite3_armtrace_init(sqlite3 *connec
     }
     if (sqlite3_libversion_number() < OLDEST_SQLITE) {
         *message = sqlite3_mprintf("armtrace needs SQLite 3.38 or newer; this is %s", sqlite3_libversion());
+        return SQLITE_ERROR;
+    }
+    static pthread_once_t tables_prepared = PTHREAD_ONCE_INIT;
+    pthread_once(&tables_prepared, prepare_tables);
+    if (table_problem.kind != ERROR_NONE) {
+        *message = sqlite3_mprintf("armtrace is built wrongly: %s", table_problem.message);
         return SQLITE_ERROR;
     }
     // A second load must keep the connection's traces, and its lock.

@@ -1,209 +1,202 @@
+// xBestIndex for tables: which constraints and which order the engine takes, and at what price.
 #include "ext/sqlite/plan.h"
 
-#include "ext/query/projection.h"
+#include "ext/query/aggregation.h"
 
 // A plain ORDER BY is worth taking from SQLite only for narrow rows.
 enum { MOST_ORDERED_COLUMNS = 8 };
 
-static const char *const delivery_names[] = {"scan", "by_id", "by_time", "sorted", "unbound"};
-
+// The state of one call of xBestIndex.
 struct planner {
     const struct table *table;
     sqlite3_index_info *info;
     struct plan plan;
-    unsigned bound, wanted; // parameters with a usable "=", and with any
-    bool has_limit, can_seek, can_look_up, misses_join;
+    bool has_limit;
+    bool is_look_up;  // a constraint lets it seek, or use an index
+    bool misses_join; // such a constraint is there, but not usable in this plan
 };
 
+static bool is_null_test(int op) {
+    return op == SQLITE_INDEX_CONSTRAINT_ISNULL || op == SQLITE_INDEX_CONSTRAINT_ISNOTNULL;
+}
+
+static bool is_inequality(int op) {
+    return op == SQLITE_INDEX_CONSTRAINT_NE || op == SQLITE_INDEX_CONSTRAINT_ISNOT;
+}
+
+static bool is_equality(int op) {
+    return op == SQLITE_INDEX_CONSTRAINT_EQ || op == SQLITE_INDEX_CONSTRAINT_IS;
+}
+
+static bool is_bound(int op) {
+    return op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ||
+           op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE;
+}
+
+// NULL unless the constraint compares with a literal.
+static sqlite3_value *literal_of(const struct planner *planner, int index) {
+    sqlite3_value *value = NULL;
+    return sqlite3_vtab_rhs_value(planner->info, index, &value) == SQLITE_OK ? value : NULL;
+}
+
+// SQLite reports BINARY, whatever the collation, for an inequality and for part of a row value's comparison.
 static bool can_test(const struct planner *planner, int index, const struct column *column) {
-    bool is_integer = column->type == COLUMN_INTEGER;
-    switch (column->flags & TRANSIENT || column->type == COLUMN_STACK
-                ? 0
-                : planner->info->aConstraint[index].op) {
-    case SQLITE_INDEX_CONSTRAINT_ISNULL:
-    case SQLITE_INDEX_CONSTRAINT_ISNOTNULL: return true;
-    // SQLite reports these two as BINARY whatever their collation.
-    case SQLITE_INDEX_CONSTRAINT_NE:
-    case SQLITE_INDEX_CONSTRAINT_ISNOT: return is_integer;
-    case SQLITE_INDEX_CONSTRAINT_EQ:
-    case SQLITE_INDEX_CONSTRAINT_IS:
-    case SQLITE_INDEX_CONSTRAINT_GT:
-    case SQLITE_INDEX_CONSTRAINT_GE:
-    case SQLITE_INDEX_CONSTRAINT_LT:
-    case SQLITE_INDEX_CONSTRAINT_LE:
-        return is_integer || sqlite3_stricmp(sqlite3_vtab_collation(planner->info, index), "BINARY") == 0;
-    default: return false;
-    }
+    int op = planner->info->aConstraint[index].op;
+    if (!column_is_comparable(column))
+        return false;
+    if (is_null_test(op))
+        return true;
+    if (column->type == COLUMN_INTEGER)
+        return is_equality(op) || is_bound(op) || is_inequality(op);
+    bool is_binary = sqlite3_stricmp(sqlite3_vtab_collation(planner->info, index), "BINARY") == 0;
+    return is_binary && (is_equality(op) || (is_bound(op) && literal_of(planner, index)));
+}
+
+// SQLite's second look at a text costs more than decoding its row, so it is spared the usual equalities.
+static bool is_exact(const struct term *term, const struct column *column, sqlite3_value *literal) {
+    if (column->type == COLUMN_INTEGER || is_null_test(term->operator_code))
+        return true;
+    if (term->operator_code != SQLITE_INDEX_CONSTRAINT_EQ)
+        return false;
+    return literal ? sqlite3_value_type(literal) == SQLITE_TEXT : column->flags & JOINED_ON;
 }
 
 static void add_term(struct planner *planner, int index, struct term term) {
-    planner->plan.terms[planner->plan.term_count++] = term;
-    planner->info->aConstraintUsage[index].argvIndex = (int)planner->plan.term_count;
+    struct plan *plan = &planner->plan;
+    plan->terms[plan->term_count++] = term;
+    planner->info->aConstraintUsage[index].argvIndex =
+        __builtin_popcount(plan->parameters.given) + (int)plan->term_count;
     planner->info->aConstraintUsage[index].omit = term.is_exact;
-}
-
-static void consider_parameter(struct planner *planner, int index) {
-    const struct sqlite3_index_constraint *constraint = &planner->info->aConstraint[index];
-    unsigned bit = 1U << constraint->iColumn;
-    if (constraint->op != SQLITE_INDEX_CONSTRAINT_EQ)
-        return;
-    planner->wanted |= bit;
-    if (constraint->usable && !(planner->bound & bit)) {
-        planner->bound |= bit;
-        add_term(planner, index, (struct term){constraint->iColumn, constraint->op, false, true});
-    }
 }
 
 static void consider_test(struct planner *planner, int index, const struct column *column) {
     const struct sqlite3_index_constraint *constraint = &planner->info->aConstraint[index];
     int op = constraint->op;
-    bool narrows = op != SQLITE_INDEX_CONSTRAINT_NE && op != SQLITE_INDEX_CONSTRAINT_ISNOT &&
-                   op != SQLITE_INDEX_CONSTRAINT_ISNULL && op != SQLITE_INDEX_CONSTRAINT_ISNOTNULL;
+    bool narrows = is_equality(op) || is_bound(op);
     bool is_key = narrows && (column->flags & JOINED_ON || planner->table->size == TABLE_SMALL);
     planner->misses_join |= is_key && !constraint->usable;
-    if (!constraint->usable ||
-        planner->plan.term_count - (size_t)__builtin_popcount(planner->bound) == MAX_TESTS)
+    if (!constraint->usable || planner->plan.term_count == MAX_TESTS)
         return;
-    sqlite3_value *value = NULL;
-    bool is_null_test = op == SQLITE_INDEX_CONSTRAINT_ISNULL || op == SQLITE_INDEX_CONSTRAINT_ISNOTNULL;
     bool is_list = sqlite3_vtab_in(planner->info, index, 1);
-    bool is_literal =
-        is_null_test || (!is_list && sqlite3_vtab_rhs_value(planner->info, index, &value) == SQLITE_OK);
-    planner->can_seek |= narrows && column->flags & (IS_ID | IS_TIME) && !planner->table->open;
-    planner->can_look_up |= is_key && !is_literal && !is_list;
-    // SQLite's second look at a text costs more than decoding its row, so it is spared the usual equalities.
-    bool is_exact = column->type == COLUMN_INTEGER || is_null_test ||
-                    (op == SQLITE_INDEX_CONSTRAINT_EQ && !is_list &&
-                     (is_literal ? sqlite3_value_type(value) == SQLITE_TEXT : column->flags & JOINED_ON));
-    add_term(planner, index,
-             (struct term){constraint->iColumn, is_list ? OPERATOR_IN : op, is_literal, is_exact});
+    sqlite3_value *literal = is_list ? NULL : literal_of(planner, index);
+    struct term term = {.column = constraint->iColumn,
+                        .operator_code = is_list ? OPERATOR_IN : op,
+                        .is_literal = literal || is_null_test(op)};
+    term.is_exact = is_exact(&term, column, literal);
+    add_term(planner, index, term);
+
+    bool can_seek = narrows && column->flags & (IS_ID | IS_TIME) && !planner->table->open;
+    planner->is_look_up |= can_seek || (is_key && !term.is_literal && !is_list);
 }
 
 static void consider_constraints(struct planner *planner) {
     for (int i = 0; i < planner->info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &planner->info->aConstraint[i];
-        bool is_limit = constraint->op == SQLITE_INDEX_CONSTRAINT_LIMIT ||
-                        constraint->op == SQLITE_INDEX_CONSTRAINT_OFFSET;
-        const struct column *column =
-            is_limit || constraint->iColumn < 0 ? NULL : &planner->table->columns[constraint->iColumn];
-        planner->has_limit |= is_limit;
-        if (column && column->flags & PARAMETER)
-            consider_parameter(planner, i);
-        else if (column && can_test(planner, i, column))
-            consider_test(planner, i, column);
+        if (constraint->op == SQLITE_INDEX_CONSTRAINT_LIMIT ||
+            constraint->op == SQLITE_INDEX_CONSTRAINT_OFFSET)
+            planner->has_limit = true;
+        else if (constraint->iColumn >= 0 &&
+                 can_test(planner, i, &planner->table->columns[constraint->iColumn]))
+            consider_test(planner, i, &planner->table->columns[constraint->iColumn]);
     }
 }
 
-uint64_t plan_filter_only_columns(const struct table *table, const struct plan *plan) {
-    uint64_t columns = 0;
-    for (const struct term *term = plan->terms; term < plan->terms + plan->term_count; term++)
-        if (term->column < LAST_USED_BIT && table->columns[term->column].flags & VARIED)
-            columns |= 1ULL << term->column;
-    return columns;
-}
-
+// False if the engine cannot sort by those keys.
 static bool copy_order(struct planner *planner) {
     const sqlite3_index_info *info = planner->info;
+    struct ordering *ordering = &planner->plan.ordering;
     if (info->nOrderBy == 0 || info->nOrderBy > MAX_ORDER_KEYS)
         return false;
     for (int i = 0; i < info->nOrderBy; i++) {
-        int column = info->aOrderBy[i].iColumn;
-        if (column < 0 || planner->table->columns[column].flags & (PARAMETER | TRANSIENT) ||
-            planner->table->columns[column].type == COLUMN_STACK)
+        int index = info->aOrderBy[i].iColumn;
+        const struct column *column = index >= 0 ? &planner->table->columns[index] : NULL;
+        if (!column || !column_is_comparable(column) || column->flags & FILTER_ONLY)
             return false;
-        planner->plan.order[i].column = column;
-        planner->plan.order[i].descending = info->aOrderBy[i].desc;
+        ordering->keys[i] = (struct order_key){.column = index, .descending = info->aOrderBy[i].desc};
     }
-    planner->plan.order_count = (size_t)info->nOrderBy;
+    ordering->count = (size_t)info->nOrderBy;
     return true;
 }
 
-static enum delivery choose_delivery(struct planner *planner) {
+static bool key_has_role(const struct planner *planner, size_t key, unsigned role) {
+    return planner->table->columns[planner->plan.ordering.keys[key].column].flags & role;
+}
+
+// A scan goes by id, and a merge by time and then id.
+static enum delivery delivery_without_sorting(const struct planner *planner) {
     const struct table *table = planner->table;
-    const struct plan *plan = &planner->plan;
-    if (table->size == TABLE_FUNCTION || !copy_order(planner))
+    const struct ordering *ordering = &planner->plan.ordering;
+    if (table->open || table->is_summary)
         return DELIVER_ANY;
-    unsigned first = table->columns[plan->order[0].column].flags;
-    bool is_alone = plan->order_count == 1;
-    bool then_id = !is_alone && table->columns[plan->order[1].column].flags & IS_ID && !table->id_repeats &&
-                   plan->order[1].descending == plan->order[0].descending;
-    if (!table->open && first & IS_ID && (is_alone || !table->id_repeats))
+    bool is_alone = ordering->count == 1;
+    if (key_has_role(planner, 0, IS_ID) && (is_alone || !table->id_repeats))
         return DELIVER_BY_ID;
-    if (!table->open && first & IS_TIME && table->source->kind != SOURCE_SAMPLES && (is_alone || then_id))
+    bool is_then_by_id = !is_alone && key_has_role(planner, 1, IS_ID) && !table->id_repeats &&
+                         ordering->keys[1].descending == ordering->keys[0].descending;
+    if (key_has_role(planner, 0, IS_TIME) && !table->source->has_unordered_times &&
+        (is_alone || is_then_by_id))
         return DELIVER_BY_TIME;
-    // Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N.
-    bool groups = sqlite3_vtab_distinct(planner->info) != 0;
-    bool is_worth_it = table->size == TABLE_LARGE && (groups || !planner->has_limit) &&
-                       is_narrow(table, plan->used, groups ? MOST_SORTED_COLUMNS : MOST_ORDERED_COLUMNS);
-    return is_worth_it ? DELIVER_SORTED : DELIVER_ANY;
+    return DELIVER_ANY;
+}
+
+// Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N.
+static bool is_worth_sorting(const struct planner *planner) {
+    const struct table *table = planner->table;
+    if (table->size != TABLE_LARGE || table->is_summary)
+        return table->is_summary;
+    if (sqlite3_vtab_distinct(planner->info) != 0)
+        return is_narrow(table, planner->plan.used, MOST_SORTED_COLUMNS);
+    return !planner->has_limit && is_narrow(table, planner->plan.used, MOST_ORDERED_COLUMNS);
+}
+
+static void choose_ordering(struct planner *planner) {
+    struct ordering *ordering = &planner->plan.ordering;
+    if (planner->table->size == TABLE_FUNCTION || !copy_order(planner))
+        return;
+    ordering->delivery = delivery_without_sorting(planner);
+    if (ordering->delivery == DELIVER_ANY && is_worth_sorting(planner))
+        ordering->delivery = DELIVER_SORTED;
+    if (ordering->delivery == DELIVER_ANY)
+        ordering->count = 0;
 }
 
 // With true costs SQLite would put the trace outside a join with an unanalysed table, so a large table prices
-// that out. A plain filter lowers no cost, or an OR would become several scans.
+// that out. The more a table loses by it, the higher its price.
+static double cost_of_missing_join(const struct table *table) {
+    if (table->open || table->is_summary)
+        return 1e15;
+    return table->id_repeats ? 1e21 : 1e18;
+}
+
+// A plain filter lowers no cost, or an OR would become several scans. A summary's OR must never become that:
+// its rows are totals, which SQLite would take for duplicates or add twice.
 static void estimate(const struct planner *planner) {
+    static const double rows_by_size[] = {[TABLE_SMALL] = 2000, [TABLE_LARGE] = 4e6, [TABLE_FUNCTION] = 2};
     const struct table *table = planner->table;
-    double rows = table->size == TABLE_LARGE ? 4e6 : table->size == TABLE_SMALL ? 2000 : 2;
-    bool is_look_up = planner->can_seek || planner->can_look_up;
-    double cost = is_look_up ? (table->size == TABLE_LARGE ? 1000 : 2) : rows;
+    double rows = rows_by_size[table->size], cost = rows;
+    if (planner->is_look_up && !table->is_summary) {
+        cost = table->size == TABLE_LARGE ? 1000 : 2;
+        rows = MIN(rows, cost / 2);
+    }
     if (table->size == TABLE_LARGE && planner->misses_join)
-        cost = table->open ? 1e15 : table->id_repeats ? 1e21 : 1e18;
-    planner->info->estimatedCost = planner->plan.delivery == DELIVER_UNBOUND ? 1e30 : cost;
-    planner->info->estimatedRows = (sqlite3_int64)(is_look_up ? MIN(rows, cost / 2) : rows);
-}
-
-static char *format_plan(const struct plan *plan) {
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "%s used:%llx", delivery_names[plan->delivery], (unsigned long long)plan->used);
-    for (size_t i = 0; i < plan->order_count; i++)
-        sqlite3_str_appendf(text, " by:%d%s", plan->order[i].column, plan->order[i].descending ? "-" : "");
-    for (const struct term *term = plan->terms; term < plan->terms + plan->term_count; term++)
-        sqlite3_str_appendf(text, " test:%d:%d:%d:%d", term->column, term->operator_code, term->is_literal,
-                            term->is_exact);
-    return sqlite3_str_finish(text);
-}
-
-static int take_number(char **text) {
-    return (int)strtol(strchr(*text, ':') + 1, text, 10);
-}
-
-void plan_parse(const char *text, struct plan *plan) {
-    char *rest;
-    plan->order_count = plan->term_count = 0;
-    for (plan->delivery = DELIVER_ANY; !starts_with(text, delivery_names[plan->delivery]);)
-        plan->delivery++;
-    plan->used = strtoull(strchr(text, ':') + 1, &rest, 16);
-    for (; starts_with(rest, " by:"); rest += plan->order[plan->order_count++].descending) {
-        plan->order[plan->order_count].column = take_number(&rest);
-        plan->order[plan->order_count].descending = *rest == '-';
-    }
-    while (*rest) {
-        struct term *term = &plan->terms[plan->term_count++];
-        term->column = take_number(&rest);
-        term->operator_code = take_number(&rest);
-        term->is_literal = take_number(&rest);
-        term->is_exact = take_number(&rest);
-    }
-}
-
-static unsigned parameters_of(const struct table *table) {
-    unsigned parameters = 0;
-    for (size_t i = 0; i < table->column_count && table->columns[i].flags & PARAMETER; i++)
-        parameters |= 1U << i;
-    return parameters;
+        cost = cost_of_missing_join(table);
+    planner->info->estimatedCost = planner->plan.parameters.used_but_not_given ? COST_OF_A_MISUSE : cost;
+    planner->info->estimatedRows = (sqlite3_int64)rows;
 }
 
 int plan_query(const struct table *table, sqlite3_index_info *info) {
-    struct planner planner = {table, info, .plan.used = info->colUsed};
+    struct planner planner = {.table = table, .info = info, .plan.used = info->colUsed};
+    struct parameter_plan *parameters = &planner.plan.parameters;
+    int status = plan_parameters(info, table_parameter_count(table), parameters);
+    if (status != SQLITE_OK)
+        return status;
+    parameters->used_but_not_given |= table->required_parameters & ~parameters->given;
     consider_constraints(&planner);
-    if (planner.wanted & ~planner.bound)
-        return SQLITE_CONSTRAINT;
-    // Any other use of a parameter would silently read the default.
-    bool is_unbound = ((info->colUsed & parameters_of(table)) | table->required_parameters) & ~planner.bound;
-    planner.plan.delivery = is_unbound ? DELIVER_UNBOUND : choose_delivery(&planner);
-    info->orderByConsumed = !is_unbound && planner.plan.delivery != DELIVER_ANY;
-    planner.plan.order_count = info->orderByConsumed ? planner.plan.order_count : 0;
+    if (!parameters->used_but_not_given)
+        choose_ordering(&planner);
     estimate(&planner);
-    info->idxStr = format_plan(&planner.plan);
+    info->orderByConsumed = planner.plan.ordering.count > 0;
+    info->idxStr = plan_format(&planner.plan);
     info->needToFreeIdxStr = true;
     return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }

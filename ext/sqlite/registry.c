@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+// The client data of a session function.
 struct function_data {
     struct session *session;
     const char *name;
@@ -34,10 +35,29 @@ int register_module(struct session *session, const char *name, const sqlite3_mod
                : register_module_as(session, prefixed, module, definition);
 }
 
+int module_table_new(const struct module_data *data, sqlite3_vtab **result) {
+    struct module_table *table = malloc(sizeof *table);
+    if (!table)
+        return SQLITE_NOMEM;
+    *table = (struct module_table){.session = session_retain(data->session), .definition = data->definition};
+    *result = &table->base;
+    return SQLITE_OK;
+}
+
+int module_table_free(sqlite3_vtab *table) {
+    session_release(((struct module_table *)table)->session);
+    sqlite3_free(table->zErrMsg);
+    free(table);
+    return SQLITE_OK;
+}
+
 static void call(sqlite3_context *context, int count, sqlite3_value **arguments) {
     const struct function_data *data = sqlite3_user_data(context);
     struct cancellation *outer = cancellation_install(&data->session->cancellation);
     session_enter(data->session);
+    // Another statement's cursor may be open. A glob has too many files to check for every row.
+    if (!traces_have_glob(&data->session->traces))
+        data->session->traces.epoch++;
     if (count < data->least || count > data->most)
         fail("wrong number of arguments to %s()", data->name);
     else

@@ -21,10 +21,22 @@ int register_flamegraph(struct session *session);
 int register_module(struct session *session, const char *name, const sqlite3_module *module,
                     const void *definition);
 
+// `definition` is the table or report.
 struct module_data {
     struct session *session;
     const void *definition;
 };
+
+// A table or report as SQLite has connected it.
+struct module_table {
+    sqlite3_vtab base;
+    struct session *session;
+    const void *definition;
+};
+
+// For xConnect, and as xDisconnect.
+int module_table_new(const struct module_data *data, sqlite3_vtab **result);
+int module_table_free(sqlite3_vtab *table);
 
 // For a function that reads or writes files. It runs with the session entered and watching for interrupts,
 // and a failure that it records becomes its result.

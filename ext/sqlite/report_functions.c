@@ -1,5 +1,4 @@
 // SQL functions for summing up and drawing numbers.
-#include "ext/sqlite/real_argument.h"
 #include "ext/sqlite/registry.h"
 
 #include <math.h>

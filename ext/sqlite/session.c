@@ -58,18 +58,17 @@ struct session *session_retain(struct session *session) {
     return session;
 }
 
-void session_release(void *argument) {
-    struct session *session = argument;
+void session_release(struct session *session) {
     if (--session->references > 0)
         return;
-    session_close_all(session);
+    traces_close_all(&session->traces);
     free(session);
 }
 
 void session_enter(struct session *session) {
     if (session->users++ > 0)
         return;
-    session->epoch++;
+    session->traces.epoch++;
     session->started_ms = session->polled_ms = now_ms();
     session->cancellation.progress = 0;
 }
@@ -78,13 +77,17 @@ void session_enter(struct session *session) {
 void session_leave(struct session *session) {
     if (--session->users > 0)
         return;
-    join_states_free(session);
-    FOR_EACH (entry, &session->traces)
-        if ((*entry)->trace)
-            worker_pool_rest((*entry)->trace->workers);
+    stack_texts_clear(&session->stack_texts);
+    source_text_free(&session->source_text);
+    traces_rest_workers(&session->traces);
     sqlite3_finalize(session->poll);
     session->poll = NULL;
     if (session->shows_progress)
         fputs("\r              \r", stderr);
     session->shows_progress = false;
+}
+
+int session_new_plan_serial(struct session *session) {
+    session->last_plan_serial = session->last_plan_serial % INT32_MAX + 1;
+    return session->last_plan_serial;
 }

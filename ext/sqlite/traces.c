@@ -1,205 +1,233 @@
-// The traces of a connection: opened by armtrace_open or by naming a path, and reopened when their files
-// change.
-#include "ext/sqlite/session.h"
+#include "ext/sqlite/traces.h"
 
+#include <limits.h>
 #include <unistd.h>
 
-enum { MAX_IMPLICIT_TRACES = 8 };
-#define MAX_SLOTS ((uint64_t)1 << 31)
+enum { MAX_NAMED_BY_PATH = 8 };
 
 static const char default_path[] = "perf.data";
 
-bool session_check_unlocked(const struct session *session, const char *action) {
-    return !session->is_locked ||
-           fail("this connection is locked to the traces that were open, so it cannot %s", action);
-}
+// A trace, with what it takes to open it again.
+struct opened_trace {
+    struct trace *trace;
+    struct trace_recipe recipe;
+    struct arena arena;
+    bool is_kept; // opened by armtrace_open or as the default, not merely named in a query
+    uint64_t checked_epoch, last_use;
+};
 
-static void drop(struct session *session, struct opened_trace *entry) {
-    trace_release(entry->trace);
-    entry->trace = NULL;
-    if (session->current == entry)
-        session->current = NULL;
+bool traces_check_unlocked(const struct traces *traces, const char *action) {
+    return !traces->is_locked ||
+           fail("this connection is locked to the traces that were open, so it cannot %s", action);
 }
 
 static void free_entry(struct opened_trace *entry) {
     trace_release(entry->trace);
-    vector_free(&entry->assignments);
     arena_free(&entry->arena);
     free(entry);
 }
 
-void session_close_all(struct session *session) {
-    FOR_EACH (entry, &session->traces)
+static void drop(struct traces *traces, struct opened_trace *entry) {
+    struct opened_trace **at = traces->list.items;
+    while (*at != entry)
+        at++;
+    memmove(at, at + 1, (size_t)(vector_last(&traces->list) - at) * sizeof *at);
+    traces->list.count--;
+    if (traces->current == entry)
+        traces->current = NULL;
+    free_entry(entry);
+}
+
+void traces_close_all(struct traces *traces) {
+    FOR_EACH (entry, &traces->list)
         free_entry(*entry);
-    vector_free(&session->traces);
+    vector_free(&traces->list);
 }
 
-// A path that is opened again keeps its ids; every other trace gets ids of its own.
-static bool assign_slots(struct session *session, struct opened_trace *entry, struct trace *trace) {
-    if (trace->slot_count > entry->slot_count) {
-        if (entry->slot_count == 0 || entry->first_slot + entry->slot_count != session->next_slot)
-            entry->first_slot = session->next_slot;
-        if (entry->first_slot + trace->slot_count > MAX_SLOTS)
-            return fail("this connection has run out of ids for traces; open a new one");
-        entry->slot_count = trace->slot_count;
-        session->next_slot = entry->first_slot + entry->slot_count;
-    }
-    trace_number_from(trace, entry->first_slot);
-    return true;
+void traces_rest_workers(struct traces *traces) {
+    FOR_EACH (entry, &traces->list)
+        worker_pool_rest((*entry)->trace->workers);
 }
 
-static bool install(struct session *session, struct opened_trace *entry, struct trace *trace) {
-    if (!trace || !assign_slots(session, entry, trace)) {
-        trace_release(trace);
-        return false;
-    }
-    trace_release(entry->trace);
-    entry->trace = trace;
-    entry->checked_epoch = session->epoch;
-    return true;
+bool traces_have_glob(const struct traces *traces) {
+    FOR_EACH (entry, &traces->list)
+        if ((*entry)->trace->matches.is_glob)
+            return true;
+    return false;
 }
 
-static struct opened_trace *unused_entry_for(struct session *session, const char *path) {
-    FOR_EACH (entry, &session->traces)
-        if (!(*entry)->trace && strcmp((*entry)->path, path) == 0)
-            return *entry;
-    struct opened_trace *entry = NEW(struct opened_trace);
-    if (entry && (entry->path = arena_text(&entry->arena, path, SIZE_MAX)) &&
-        vector_push(&session->traces, entry))
+// Empty if the folder has been removed, which harms only relative paths.
+static const char *current_directory(char buffer[PATH_MAX]) {
+    return getcwd(buffer, PATH_MAX) ? buffer : "";
+}
+
+static bool keep_recipe(struct opened_trace *entry, const struct trace_recipe *recipe,
+                        bool search_options_only) {
+    struct arena *arena = &entry->arena;
+    const char **assignments = arena_allocate(arena, recipe->assignment_count * sizeof *assignments);
+    size_t count = 0;
+    for (size_t i = 0; assignments && i < recipe->assignment_count; i++)
+        if (!search_options_only || is_search_option(recipe->assignments[i]))
+            assignments[count++] = arena_text(arena, recipe->assignments[i], SIZE_MAX);
+    entry->recipe =
+        (struct trace_recipe){.path = arena_text(arena, recipe->path, SIZE_MAX),
+                              .path_directory = arena_text(arena, recipe->path_directory, SIZE_MAX),
+                              .assignments = assignments,
+                              .assignment_count = count,
+                              .options_directory = arena_text(arena, recipe->options_directory, SIZE_MAX)};
+    return !failed();
+}
+
+static struct opened_trace *add_entry(struct traces *traces, const struct trace_recipe *recipe,
+                                      bool search_options_only) {
+    struct opened_trace *entry =
+        traces_check_unlocked(traces, "open another") ? NEW(struct opened_trace) : NULL;
+    if (!entry)
+        return NULL;
+    entry->checked_epoch = traces->epoch;
+    entry->last_use = ++traces->uses;
+    if (keep_recipe(entry, recipe, search_options_only))
+        entry->trace = trace_open(&entry->recipe);
+    if (entry->trace && vector_push(&traces->list, entry))
         return entry;
-    if (entry)
-        free_entry(entry);
+    free_entry(entry);
     return NULL;
 }
 
-static bool has_name(const struct opened_trace *entry, const char *name) {
-    return entry->trace && entry->trace->options.name && strcmp(entry->trace->options.name, name) == 0;
+static const char *name_of(const struct opened_trace *entry) {
+    return entry->trace->options.name;
+}
+
+// A relative path that was only named in a query means the file in the folder that is current now.
+static bool has_path(const struct traces *traces, const struct opened_trace *entry, const char *path) {
+    char buffer[PATH_MAX];
+    if (strcmp(entry->recipe.path, path) != 0)
+        return false;
+    return entry->is_kept || traces->is_locked || path[0] == '/' ||
+           strcmp(entry->recipe.path_directory, current_directory(buffer)) == 0;
 }
 
 // By name first; by path, an unnamed trace before a named one.
-static struct opened_trace *find(const struct session *session, const char *name) {
+static struct opened_trace *find(const struct traces *traces, const char *name) {
     struct opened_trace *by_path = NULL;
-    FOR_EACH (entry, &session->traces) {
-        if (has_name(*entry, name))
+    FOR_EACH (entry, &traces->list) {
+        if (name_of(*entry) && strcmp(name_of(*entry), name) == 0)
             return *entry;
-        if ((*entry)->trace && strcmp((*entry)->path, name) == 0 &&
-            (!by_path || !(*entry)->trace->options.name))
+        if ((!by_path || !name_of(*entry)) && has_path(traces, *entry, name))
             by_path = *entry;
     }
     return by_path;
 }
 
-static void limit_implicit_traces(struct session *session) {
+static void limit_traces_named_by_path(struct traces *traces) {
     struct opened_trace *oldest = NULL;
     size_t count = 0;
-    FOR_EACH (entry, &session->traces)
-        if ((*entry)->trace && !(*entry)->is_explicit) {
-            oldest = !oldest || (*entry)->last_use < oldest->last_use ? *entry : oldest;
-            count++;
-        }
-    if (count >= MAX_IMPLICIT_TRACES)
-        drop(session, oldest);
-}
-
-static struct opened_trace *open_implicitly(struct session *session, const char *path) {
-    if (!session_check_unlocked(session, "open another"))
-        return NULL;
-    limit_implicit_traces(session);
-    struct trace *trace = trace_open(path, NULL, 0);
-    struct opened_trace *entry = trace ? unused_entry_for(session, path) : NULL;
-    if (!entry) {
-        trace_release(trace);
-        return NULL;
+    FOR_EACH (entry, &traces->list) {
+        if ((*entry)->is_kept)
+            continue;
+        if (!oldest || (*entry)->last_use < oldest->last_use)
+            oldest = *entry;
+        count++;
     }
-    entry->is_explicit = false;
-    entry->assignments.count = 0;
-    return install(session, entry, trace) ? entry : NULL;
+    if (count > MAX_NAMED_BY_PATH)
+        drop(traces, oldest);
 }
 
-// A relative path that was only named, not opened, follows the working directory.
-static bool is_current(const struct opened_trace *entry) {
-    const struct recording *first = entry->trace->inputs.items[0]->recording;
-    struct stat now;
-    if (!entry->is_explicit && first->files.items[0]->path && stat(entry->path, &now) == 0 &&
-        S_ISREG(now.st_mode) && first->container != CONTAINER_SNAPSHOT &&
-        now.st_ino != first->files.items[0]->identity.st_ino)
-        return false;
-    return trace_is_current(entry->trace) && binaries_are_sound(&entry->trace->binaries);
+// It looks for binaries where the current trace does.
+static struct opened_trace *open_named_path(struct traces *traces, const char *path) {
+    char buffer[PATH_MAX];
+    struct trace_recipe recipe =
+        traces->current ? traces->current->recipe : (struct trace_recipe){.options_directory = ""};
+    recipe.path = path;
+    recipe.path_directory = current_directory(buffer);
+    struct opened_trace *entry = add_entry(traces, &recipe, true);
+    limit_traces_named_by_path(traces);
+    return entry;
 }
 
-// On a locked connection a glob stays with the files that it matched.
-static bool refresh(struct session *session, struct opened_trace *entry) {
-    if (session->is_locked && entry->trace->is_glob) {
-        FOR_EACH (input, &entry->trace->inputs)
-            if (!recording_is_current((*input)->recording))
-                return session_check_unlocked(session, "match a glob again after one of its files changed");
-        return true;
-    }
-    return is_current(entry) ||
-           install(session, entry,
-                   trace_open(entry->path, entry->assignments.items, entry->assignments.count));
-}
-
-struct trace *session_trace(struct session *session, const char *name) {
-    struct opened_trace *entry =
-        !name && session->current ? session->current : find(session, name ? name : default_path);
-    if (!entry && !name && (session->is_locked || access(default_path, F_OK) != 0))
+static struct opened_trace *current_entry(struct traces *traces) {
+    if (traces->current)
+        return traces->current;
+    struct opened_trace *entry = find(traces, default_path);
+    if (!entry && (traces->is_locked || access(default_path, F_OK) != 0))
         fail("no trace is open and there is no ./perf.data; call armtrace_open('FILE'), or pass the trace as "
              "in spe_record('FILE')");
     else if (!entry)
-        entry = open_implicitly(session, name ? name : default_path);
-    if (!entry)
-        return NULL;
-    entry->last_use = ++session->uses;
-    if (entry->checked_epoch != session->epoch && !refresh(session, entry))
-        return NULL;
-    entry->checked_epoch = session->epoch;
-    return entry->trace;
+        entry = open_named_path(traces, default_path);
+    if (entry)
+        entry->is_kept = true;
+    return traces->current = entry;
 }
 
-static bool keep_assignments(struct opened_trace *entry, const char *const *assignments, size_t count) {
-    entry->assignments.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *copy = arena_text(&entry->arena, assignments[i], SIZE_MAX);
-        if (!copy || !vector_push(&entry->assignments, copy))
-            return false;
-    }
+// On a locked connection a glob stays with the files that it matched.
+static bool check_locked_glob(const struct traces *traces, const struct trace *trace) {
+    FOR_EACH (input, &trace->inputs)
+        if (!recording_is_current((*input)->recording))
+            return traces_check_unlocked(traces, "match a glob again after one of its files changed");
     return true;
 }
 
-struct trace *session_open(struct session *session, const char *path, const char *const *assignments,
-                           size_t count) {
-    struct trace *trace =
-        session_check_unlocked(session, "open another") ? trace_open(path, assignments, count) : NULL;
-    if (!trace)
-        return NULL;
-    const char *name = trace->options.name;
-    FOR_EACH (entry, &session->traces)
-        if (name ? has_name(*entry, name)
-                 : (*entry)->trace && !(*entry)->trace->options.name && strcmp((*entry)->path, path) == 0)
-            drop(session, *entry);
-    struct opened_trace *entry = unused_entry_for(session, path);
-    if (!entry || !keep_assignments(entry, assignments, count)) {
-        trace_release(trace);
-        return NULL;
-    }
-    if (!install(session, entry, trace))
-        return NULL;
-    entry->is_explicit = true;
-    if (!name)
-        session->current = entry;
-    return trace;
+static bool refresh(const struct traces *traces, struct opened_trace *entry) {
+    if (traces->is_locked && entry->trace->matches.is_glob)
+        return check_locked_glob(traces, entry->trace);
+    if (trace_is_current(entry->trace))
+        return true;
+    struct trace *fresh = failed() ? NULL : trace_open(&entry->recipe);
+    if (!fresh)
+        return false;
+    trace_release(entry->trace);
+    entry->trace = fresh;
+    return true;
 }
 
-bool session_close(struct session *session, const char *name) {
-    struct opened_trace *entry = name               ? find(session, name)
-                                 : session->current ? session->current
-                                                    : find(session, default_path);
-    if (!session_check_unlocked(session, "close one"))
+struct trace *traces_find(struct traces *traces, const char *name) {
+    struct opened_trace *entry = name ? find(traces, name) : current_entry(traces);
+    if (!entry && name)
+        entry = open_named_path(traces, name);
+    if (!entry || (entry->checked_epoch != traces->epoch && !refresh(traces, entry)))
+        return NULL;
+    entry->checked_epoch = traces->epoch;
+    entry->last_use = ++traces->uses;
+    return entry->trace;
+}
+
+// A new current trace also replaces those that borrowed the search options of the one before.
+static bool is_replaced_by(const struct opened_trace *entry, const struct opened_trace *opened) {
+    if (name_of(opened))
+        return name_of(entry) && strcmp(name_of(entry), name_of(opened)) == 0;
+    return !name_of(entry) && (!entry->is_kept || strcmp(entry->recipe.path, opened->recipe.path) == 0);
+}
+
+struct trace *traces_open(struct traces *traces, const char *path, const char *const *assignments,
+                          size_t count) {
+    char buffer[PATH_MAX];
+    const char *directory = current_directory(buffer);
+    struct trace_recipe recipe = {.path = path,
+                                  .path_directory = directory,
+                                  .assignments = assignments,
+                                  .assignment_count = count,
+                                  .options_directory = directory};
+    struct opened_trace *opened = add_entry(traces, &recipe, false);
+    if (!opened)
+        return NULL;
+    opened->is_kept = true;
+    for (size_t i = traces->list.count - 1; i-- > 0;)
+        if (is_replaced_by(traces->list.items[i], opened))
+            drop(traces, traces->list.items[i]);
+    if (!name_of(opened))
+        traces->current = opened;
+    return opened->trace;
+}
+
+bool traces_close(struct traces *traces, const char *name) {
+    if (!traces_check_unlocked(traces, "close one"))
         return false;
+    struct opened_trace *entry =
+        !name && traces->current ? traces->current : find(traces, name ? name : default_path);
+    if (!entry && name)
+        return fail("no open trace has the name or path %s", name);
     if (!entry)
-        return name ? fail("no open trace has the name or path %s", name)
-                    : fail("there is no current trace to close");
-    drop(session, entry);
+        return fail("there is no current trace to close");
+    drop(traces, entry);
     return true;
 }

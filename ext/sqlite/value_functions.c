@@ -1,4 +1,5 @@
 // SQL functions that touch no trace, and so are safe anywhere.
+#include "ext/page/short_name.h"
 #include "ext/sqlite/registry.h"
 
 #include <inttypes.h>
@@ -48,13 +49,29 @@ static void address(sqlite3_context *context, int count, sqlite3_value **argumen
         report_to_function(context);
 }
 
+static void shorten(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count;
+    if (sqlite3_value_type(arguments[0]) == SQLITE_NULL)
+        return;
+    const char *name = text_argument(arguments[0], "a name");
+    byte_vector text = {0};
+    if (name && short_name(name, &text))
+        sqlite3_result_text64(context, text.count ? (char *)text.items : "", text.count, SQLITE_TRANSIENT,
+                              SQLITE_UTF8);
+    else
+        report_to_function(context);
+    vector_free(&text);
+}
+
 int register_value_functions(struct session *session) {
     static const struct {
         const char *name;
         int count;
         void (*function)(sqlite3_context *context, int count, sqlite3_value **arguments);
-    } functions[] = {
-        {"armtrace_version", 0, version}, {"armtrace_hex", 1, hex}, {"armtrace_address", 1, address}};
+    } functions[] = {{"armtrace_version", 0, version},
+                     {"armtrace_hex", 1, hex},
+                     {"armtrace_address", 1, address},
+                     {"armtrace_short_name", 1, shorten}};
     int status = SQLITE_OK;
     for (size_t i = 0; status == SQLITE_OK && i < COUNT_OF(functions); i++)
         status = sqlite3_create_function(session->connection, functions[i].name, functions[i].count,

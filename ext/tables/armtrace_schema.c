@@ -1,10 +1,12 @@
 #include "ext/tables/common.h"
 #include "ext/tables/report.h"
 
+// A column of some table or report.
 struct entry {
     const char *kind, *table_name, *table_description;
     size_t position;
     struct report_field field;
+    bool is_hidden;
 };
 
 #define ROW const struct entry *row = LIST_ROW(struct entry)
@@ -18,23 +20,32 @@ struct entry {
     X(type, TEXT, 0, text(row->field.type), "INTEGER, REAL, TEXT or BLOB") \
     X(parameter, INTEGER, 0, flag(row->field.role != FIELD_COLUMN), "1 for a hidden column that takes an argument") \
     X(required, INTEGER, 0, flag(row->field.role == FIELD_REQUIRED), "1 for a parameter that must be given") \
-    X(description, TEXT, 0, text(row->field.description), "what the column means")
+    X(description, TEXT, 0, text(row->field.description), "what the column means") \
+    X(hidden, INTEGER, 0, flag(row->is_hidden), "1 for a column that SELECT * leaves out")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {COLUMNS(DESCRIBE_COLUMN)};
 
+static enum field_role role_of(const struct table *table, size_t index) {
+    if (!(table->columns[index].flags & PARAMETER))
+        return FIELD_COLUMN;
+    return table->required_parameters >> index & 1 ? FIELD_REQUIRED : FIELD_PARAMETER;
+}
+
 static bool add_table(struct list_batch *list, const struct table *table) {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        enum field_role role = !(column->flags & PARAMETER)          ? FIELD_COLUMN
-                               : table->required_parameters >> i & 1 ? FIELD_REQUIRED
-                                                                     : FIELD_PARAMETER;
-        struct entry entry = {"table",
-                              table->name,
-                              table->description,
-                              i,
-                              {column->name, column_type_name(column->type), column->description, role}};
+        struct report_field field = {.name = column->name,
+                                     .type = column_type_name(column->type),
+                                     .description = column->description,
+                                     .role = role_of(table, i)};
+        struct entry entry = {.kind = "table",
+                              .table_name = table->name,
+                              .table_description = table->description,
+                              .position = i,
+                              .field = field,
+                              .is_hidden = column_is_hidden(column)};
         if (!list_add(list, entry))
             return false;
     }
@@ -42,10 +53,16 @@ static bool add_table(struct list_batch *list, const struct table *table) {
 }
 
 static bool add_report(struct list_batch *list, const struct report *report) {
-    for (size_t i = 0; i < report->field_count; i++)
-        if (!list_add(list,
-                      (struct entry){"report", report->name, report->description, i, report->fields[i]}))
+    for (size_t i = 0; i < report->field_count; i++) {
+        struct entry entry = {.kind = "report",
+                              .table_name = report->name,
+                              .table_description = report->description,
+                              .position = i,
+                              .field = report->fields[i],
+                              .is_hidden = report->fields[i].role != FIELD_COLUMN};
+        if (!list_add(list, entry))
             return false;
+    }
     return true;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/symbols/lines.h"
-#include "ext/query/row_source.h"
+#include "ext/query/list_source.h"
 #include "ext/tables/all_tables.h"
 
 // In a table that takes one recording a step, the current rows' recording.
@@ -70,6 +70,11 @@ static inline struct cell mapping_id_of(struct place place) {
     X(tid, INTEGER, FOLDABLE | IS_TID, known((who)->tid), "thread") \
     X(comm, TEXT, FOLDABLE, text((who)->comm), "the thread's name at that time") \
     X(el, INTEGER, FOLDABLE, known((who)->el), "exception level")
+
+// What a counted table keeps of a place; see counted_place.
+#define PLACE_KEYS(X, prefix, place) \
+    X(prefix##mapping_id, INTEGER, FOLDABLE, mapping_id_of(place), "") \
+    X(prefix##pc, INTEGER, FOLDABLE, pc_of(place), "")
 
 // `prefix` is empty, from_ or to_.
 #define WHERE_COLUMNS(X, prefix, place) \

@@ -1,29 +1,31 @@
 #include "ext/query/counted.h"
 #include "ext/tables/etm_common.h"
 
-enum { KEY_START = KEY_PROCESS + 1, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS, KEY_COUNT };
+enum { KEY_START = KEY_PROCESS + 1, KEY_LAST = KEY_START + 2, KEY_INSTRUCTIONS };
 
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
-                     size_t width) {
-    const struct input *input = batch->stream->input;
-    for (size_t i = 0; i < count; i++, tuple += width) {
-        const struct step *range = &FLOW->steps[rows[i]];
-        const struct link *link = step_link(FLOW, range);
-        set_process_key(tuple, input, &link->from->who, (uint8_t)step_kind(range));
-        set_place_keys(tuple, KEY_START, site_place(link->from, range->from));
-        tuple_set_key(tuple, KEY_LAST, word(link->to->high | range->to));
-        tuple_set_key(tuple, KEY_INSTRUCTIONS, integer(range_instructions(FLOW, range)));
-    }
-}
-
-static void read_taken(struct batch *batch, const uint32_t *rows, size_t count, struct cell *cells) {
-    for (size_t i = 0; i < count; i++)
-        cells[i] = flag(FLOW->steps[rows[i]].link_and_flags & RANGE_TAKEN);
-}
+#define ROW const struct step *row = &FLOW->steps[index]
+// clang-format off
+#define DIMENSIONS(X) \
+    X(key_process, INTEGER, FOLDABLE, process_key(batch, &step_link(FLOW, row)->from->who, (uint8_t)step_kind(row)), "") \
+    PLACE_KEYS(X, key_start_, view_place(step_link(FLOW, row)->from, row->from)) \
+    X(key_last, INTEGER, FOLDABLE, word(step_link(FLOW, row)->to->high | row->to), "") \
+    X(key_instructions, INTEGER, FOLDABLE, integer(range_instructions(FLOW, row)), "")
+// clang-format on
+DIMENSIONS(DEFINE_READER)
+DEFINE_READER(was_taken, INTEGER, FOLDABLE, flag(row->link_and_flags &RANGE_TAKEN), "")
+#undef ROW
 
 static struct row_source *open(const struct request *request) {
-    static const struct counted_sum taken = {"taken_count", read_taken};
-    static const struct counted blocks = {&etm_range_table, KEY_COUNT, set_keys, &taken, 1};
+    static const struct column dimensions[] = {DIMENSIONS(DESCRIBE_COLUMN)};
+    static const struct column taken = {.name = "taken_count",
+                                        .flags = FOLDABLE,
+                                        .read = read_column_was_taken,
+                                        .read_many = read_many_was_taken};
+    static const struct counted blocks = {.base = &etm_range_table,
+                                          .dimensions = dimensions,
+                                          .dimension_count = COUNT_OF(dimensions),
+                                          .measures = &taken,
+                                          .measure_count = 1};
     return counted_source(request, &blocks);
 }
 

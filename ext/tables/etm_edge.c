@@ -1,22 +1,23 @@
 #include "ext/query/counted.h"
 #include "ext/tables/etm_common.h"
 
-enum { KEY_FROM = KEY_PROCESS + 1, KEY_TO = KEY_FROM + 2, KEY_COUNT = KEY_TO + 2 };
+enum { KEY_FROM = KEY_PROCESS + 1, KEY_TO = KEY_FROM + 2 };
 
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
-                     size_t width) {
-    const struct input *input = batch->stream->input;
-    for (size_t i = 0; i < count; i++, tuple += width) {
-        const struct step *branch = &FLOW->steps[rows[i]];
-        set_process_key(tuple, input, &step_link(FLOW, branch)->from->who,
-                        branch->link_and_flags & (STEP_KIND | STEP_INDIRECT));
-        set_place_keys(tuple, KEY_FROM, branch_from(FLOW, branch));
-        set_place_keys(tuple, KEY_TO, branch_to(FLOW, branch));
-    }
-}
+#define ROW const struct step *row = &FLOW->steps[index]
+// clang-format off
+#define DIMENSIONS(X) \
+    X(key_process, INTEGER, FOLDABLE, \
+      process_key(batch, &step_link(FLOW, row)->from->who, row->link_and_flags & (STEP_KIND | STEP_INDIRECT)), "") \
+    PLACE_KEYS(X, key_from_, branch_from(FLOW, row)) \
+    PLACE_KEYS(X, key_to_, branch_to(FLOW, row))
+// clang-format on
+DIMENSIONS(DEFINE_READER)
+#undef ROW
 
 static struct row_source *open(const struct request *request) {
-    static const struct counted edges = {&etm_branch_table, KEY_COUNT, set_keys, NULL, 0};
+    static const struct column dimensions[] = {DIMENSIONS(DESCRIBE_COLUMN)};
+    static const struct counted edges = {
+        .base = &etm_branch_table, .dimensions = dimensions, .dimension_count = COUNT_OF(dimensions)};
     return counted_source(request, &edges);
 }
 

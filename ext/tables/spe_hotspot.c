@@ -1,7 +1,7 @@
 #include "ext/query/counted.h"
 #include "ext/tables/spe_common.h"
 
-enum { KEY_PLACE = KEY_PROCESS + 1, KEY_COUNT = KEY_PLACE + 2 };
+enum { KEY_PLACE = KEY_PROCESS + 1 };
 
 static struct cell is_from(const struct spe_batch *batch, const struct spe_record *record,
                            enum data_source source) {
@@ -22,37 +22,39 @@ static struct cell is_from(const struct spe_batch *batch, const struct spe_recor
     SUM(translation_latency, latency_of(row, COUNTER_TRANSLATION), "sum of translation_latency") \
     SUM(latency_saturated, is_saturated(row), "samples with a saturated counter") \
     SPE_EVENTS(EVENT_SUM) \
-    DATA_SOURCES(SOURCE_SUM)
+    DATA_SOURCES(SOURCE_SUM) \
+    SUM(operations, integer_if(SPE->period, (int64_t)SPE->period), "sum of period")
 // clang-format on
 
+// clang-format off
 #define ROW const struct spe_record *row = &SPE->records.items[index]
+#define DIMENSIONS(X) \
+    X(key_process, INTEGER, 0, process_key(batch, &spe_thread_span(SPE, row)->who, (uint8_t)spe_operation(row)), "") \
+    PLACE_KEYS(X, key_, spe_place(SPE, row, ADDRESS_PC))
+DIMENSIONS(DEFINE_READER)
+
 #define SUM(name, value, description) DEFINE_READER(one_##name, INTEGER, 0, value, description)
 SUMS
 #undef SUM
 #undef ROW
 
 #define SUM(name, value, description) SUM_##name,
-    enum {
-        SUMS
-    };
+enum { SUMS };
 #undef SUM
 
-#define SUM(name, value, description) {#name, read_many_one_##name},
-static const struct counted_sum sums[] = {SUMS};
+#define SUM(column, value, description) \
+    {.name = #column, .read = read_column_one_##column, .read_many = read_many_one_##column},
+static const struct column measures[] = {SUMS};
 #undef SUM
-
-static void set_keys(struct batch *batch, const uint32_t *rows, size_t count, uint64_t *restrict tuple,
-                     size_t width) {
-    const struct input *input = batch->stream->input;
-    for (size_t i = 0; i < count; i++, tuple += width) {
-        const struct spe_record *record = &SPE->records.items[rows[i]];
-        set_process_key(tuple, input, &spe_thread_span(SPE, record)->who, (uint8_t)spe_operation(record));
-        set_place_keys(tuple, KEY_PLACE, spe_place(SPE, record, ADDRESS_PC));
-    }
-}
+// clang-format on
 
 static struct row_source *open(const struct request *request) {
-    static const struct counted hotspots = {&spe_record_table, KEY_COUNT, set_keys, sums, COUNT_OF(sums)};
+    static const struct column dimensions[] = {DIMENSIONS(DESCRIBE_COLUMN)};
+    static const struct counted hotspots = {.base = &spe_record_table,
+                                            .dimensions = dimensions,
+                                            .dimension_count = COUNT_OF(dimensions),
+                                            .measures = measures,
+                                            .measure_count = COUNT_OF(measures)};
     return counted_source(request, &hotspots);
 }
 

@@ -1,5 +1,5 @@
-#include "ext/query/tuples.h"
 #include "decoder/base/map.h"
+#include "ext/query/aggregator.h"
 #include "tests/unit/suites.h"
 
 enum { NUMBERS = 3000, TEXTS = 3, TUPLES = 400000, WIDTH = 6 };

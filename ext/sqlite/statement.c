@@ -1,8 +1,6 @@
-#include "ext/sqlite/inner.h"
+#include "ext/sqlite/statement.h"
 
-#include "decoder/etm/flow.h"
-#include "decoder/sample/sample.h"
-#include "decoder/spe/spe.h"
+#include "decoder/base/text.h"
 
 #include <stdio.h>
 
@@ -20,10 +18,14 @@ static bool succeeded(sqlite3 *connection, int status) {
     return fail("%s", message + (starts_with(message, prefix) ? strlen(prefix) : 0));
 }
 
-sqlite3_stmt *inner_prepare(sqlite3 *connection, const char *sql) {
+sqlite3_stmt *inner_prepare_next(sqlite3 *connection, const char **sql) {
     sqlite3_stmt *statement = NULL;
-    succeeded(connection, sqlite3_prepare_v2(connection, sql, -1, &statement, NULL));
+    succeeded(connection, sqlite3_prepare_v2(connection, *sql, -1, &statement, sql));
     return statement;
+}
+
+sqlite3_stmt *inner_prepare(sqlite3 *connection, const char *sql) {
+    return inner_prepare_next(connection, &sql);
 }
 
 bool inner_step(sqlite3_stmt *statement) {
@@ -47,21 +49,4 @@ bool inner_bind_integer(sqlite3_stmt *statement, const char *name, int64_t value
     int position = position_of(statement, name);
     return !position ||
            succeeded(sqlite3_db_handle(statement), sqlite3_bind_int64(statement, position, value));
-}
-
-const char *choose_source(const struct trace *trace, const char *wanted) {
-    static const struct {
-        const char *name;
-        const struct source *source;
-    } choices[] = {{"etm", &etm_source}, {"spe", &spe_source}, {"samples", &sample_source}};
-    for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        if (wanted && strcmp(wanted, choices[i].name) == 0)
-            return trace_require(trace, choices[i].source) ? choices[i].name : NULL;
-        FOR_EACH (input, &trace->inputs)
-            if (!wanted && choices[i].source->is_in((*input)->recording))
-                return choices[i].name;
-    }
-    if (wanted)
-        fail("unknown source '%s'; expected etm, spe or samples", wanted);
-    return wanted || !trace_require(trace, &sample_source) ? NULL : "samples";
 }
