@@ -251,7 +251,7 @@ class ExportTest(support.TestCase):
     def test_errors_name_their_cause(self):
         for name, form, options, message in (
                 ("spe", "folded", {"pid": 1}, "nothing to export"),
-                ("etm", "pprof", {}, "unknown format"), ("etm", "llvm", {"bin": 1}, "unknown option"),
+                ("etm", "gprof", {}, "unknown format"), ("etm", "llvm", {"bin": 1}, "unknown option"),
                 ("etm", "llvm", {}, "choose it with binary=.*/usr/lib/libtiny.so"),
                 ("etm", "bolt", {"binary": "absent"}, "no such binary"), ("spe", "lcov", {}, "holds no ETM"),
                 ("etm", "folded", {"pid": "x"}, "expected an integer"),

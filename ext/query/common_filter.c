@@ -22,15 +22,24 @@ bool file_is_called(const struct mapped_file *file, const char *name) {
            is_called(file->build_id_text, name);
 }
 
+static bool is_chosen(const struct mapped_file *file, const char *name, const struct map *build_ids) {
+    bool is_copy = file->build_id_text && map_number(build_ids, hash_text(file->build_id_text));
+    return is_copy || file_is_called(file, name);
+}
+
 bool add_binaries_named(const struct trace *trace, const char *name, path_vector *paths) {
+    struct map build_ids = {0};
+    FOR_EACH (binary, &trace->binaries.list)
+        if ((*binary)->file->build_id_text && file_is_called((*binary)->file, name))
+            map_put_number(&build_ids, hash_text((*binary)->file->build_id_text), 1);
     size_t before = paths->count;
-    FOR_EACH (binary, &trace->binaries.list) {
-        const struct mapped_file *file = (*binary)->file;
-        if (file->executable && file_is_called(file, name) && !vector_push(paths, (intptr_t)file->path))
-            return false;
-    }
-    return paths->count > before ||
-           fail("%s has no such binary as %s; see the binary table", trace->path, name);
+    FOR_EACH (input, &trace->inputs)
+        FOR_EACH (file, &(*input)->recording->mapped_files)
+            if ((*file)->executable && is_chosen(*file, name, &build_ids))
+                vector_push(paths, (intptr_t)(*file)->path);
+    map_free(&build_ids);
+    return !failed() && (paths->count > before ||
+                         fail("%s has no such binary as %s; see the binary table", trace->path, name));
 }
 
 const char *filtered_column(const struct table *table, enum common_filter filter) {

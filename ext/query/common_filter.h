@@ -31,7 +31,7 @@ typedef VECTOR(int64_t) path_vector;
 bool is_called(const char *text, const char *name);
 // By its path, base name or build id.
 bool file_is_called(const struct mapped_file *file, const char *name);
-// Fails if there is none.
+// Copies with the same build id count too. Fails if there is none.
 bool add_binaries_named(const struct trace *trace, const char *name, path_vector *paths);
 // The column that a filter tests in a table; NULL if it has none.
 const char *filtered_column(const struct table *table, enum common_filter filter);
