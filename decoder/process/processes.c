@@ -16,9 +16,11 @@ static void *newest(const struct map *map, int32_t id) {
 
 static bool add_to_history(struct processes *processes, struct map *map, int32_t id, void *entry) {
     struct history *history = history_of(map, id);
-    if (!history &&
-        !((history = ARENA_NEW(&processes->arena, struct history)) && map_put(map, (uint32_t)id, history)))
-        return false;
+    if (!history) {
+        history = ARENA_NEW(&processes->arena, struct history);
+        if (!history || !map_put(map, (uint32_t)id, history))
+            return false;
+    }
     return vector_push(&history->entries, entry);
 }
 
@@ -52,7 +54,8 @@ static void leave(struct thread *thread, int64_t moment) {
 
 static bool add_thread(struct processes *processes, struct thread fresh) {
     struct thread *before = newest(&processes->threads_by_tid, fresh.tid), *thread = before;
-    if (!(fresh.space = space_of(processes, fresh.pid)))
+    fresh.space = space_of(processes, fresh.pid);
+    if (!fresh.space)
         return false;
     if (before)
         leave(before, fresh.born);
@@ -137,7 +140,8 @@ static bool apply(struct processes *processes, const struct change *change) {
     case CHANGE_MAP:
         if (change->region.memory_spaces)
             return add_to_space(processes, change);
-        if (change->pid == UNKNOWN_ID && change->region.start > 0)
+        if (change->pid == UNKNOWN_ID &&
+            (change->region.start > 0 || (change->region.file && change->region.file->given_path)))
             processes->kernel_start = MIN(processes->kernel_start, change->region.start);
         return meet_thread(processes, change->pid, change->tid) && add_to_space(processes, change);
     case CHANGE_EXEC: return apply_name(processes, change) && add_to_space(processes, change);
@@ -196,6 +200,13 @@ struct space *space_at(const struct processes *processes, int32_t pid, int64_t m
     void *const *spaces = history->entries.items;
     return spaces[PARTITION_POINT(i, 1, history->entries.count, ((struct space *)spaces[i])->born <= moment) -
                   1];
+}
+
+const struct mapping *processes_mapping(const struct processes *processes, size_t space_number,
+                                        uint32_t number) {
+    if (space_number >= processes->spaces.count)
+        return NULL;
+    return space_mapping_numbered(processes->spaces.items[space_number], number);
 }
 
 struct space *only_space(const struct processes *processes) {

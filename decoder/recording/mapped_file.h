@@ -46,6 +46,7 @@ struct mapped_file {
     bool has_namesake; // other files were mapped from the same path, and no build id tells which is which
 
     const char *anchor_symbol; // FILE_KERNEL: the symbol by which KASLR is undone; "" for the start of .text
+    const char *given_path;    // the ELF file to use, where an option or a snapshot names one
     struct file *dump;         // FILE_DUMP
     bool is_art_cache;         // FILE_JIT: methods that Android's runtime compiled, described by simpleperf
     struct extent embedded;    // simpleperf's symbols for this file

@@ -1,6 +1,8 @@
 // What each mapping maps: classifies names, and attaches the header's build ids and symbol tables.
 #include "decoder/recording/perf.h"
 
+#include <stdio.h>
+
 enum { MISC_NOT_EXECUTABLE = 0x2000, MISC_HAS_BUILD_ID = 0x4000, MISC_BUILD_ID_SIZE = 0x8000 };
 enum { MAP_FLAG_SHARED = 1, KSYMBOL_REMOVED = 1, MAX_PATH = 4096 };
 // simpleperf adds a bit of its own, for code whose symbols have run-time addresses.
@@ -193,7 +195,13 @@ static bool attach_details(struct perf_reader *perf, struct mapped_file *file) {
     struct recording *recording = perf->recording;
     bool is_compat_vdso = file->kind == FILE_VDSO && file->distinction.is_32_bit && is_64_bit(recording) &&
                           recording->container == CONTAINER_PERF;
-    const struct path_detail *detail = perf_detail_of(perf, is_compat_vdso ? "[vdso32]" : file->exact_path);
+    const char *path = is_compat_vdso ? "[vdso32]" : file->exact_path;
+    char jit_map[32];
+    if (file->kind == FILE_JIT && !file->is_art_cache) { // simpleperf stores the process's JIT map
+        snprintf(jit_map, sizeof jit_map, "perf-%d.map", file->distinction.pid);
+        path = jit_map;
+    }
+    const struct path_detail *detail = perf_detail_of(perf, path);
     if (!detail)
         return false;
     if (!file->build_id.size && !(detail->has_several_ids && file->has_namesake))

@@ -239,14 +239,23 @@ static bool time_span(const struct stream *stream, size_t piece, struct window *
     return true;
 }
 
+// A guest's addresses are not expected to have names.
+static struct place place_of_row(struct batch *base, size_t row) {
+    struct sample_batch *batch = (struct sample_batch *)base;
+    const struct sample *sample = &batch->samples.items[row];
+    return is_host_mode(sample->mode) ? sample_own_place(batch, sample) : (struct place){0};
+}
+
 const struct source sample_source = {
     .kind = SOURCE_SAMPLES,
     .name = "ordinary samples",
     .how_to_record = "perf record -e cycles -- COMMAND",
     .is_in = is_in,
+    .has_unordered_times = true,
     .plan = plan,
     .release = release,
     .is_in_time_order = is_in_time_order,
     .time_span = time_span,
     .decode = decode,
+    .place_of = place_of_row,
 };

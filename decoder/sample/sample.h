@@ -120,6 +120,11 @@ static inline struct place sample_frame_place(struct sample_batch *batch, const 
     return sample_place(batch, sample, frame_instruction(frame), frame.mode);
 }
 
+static inline struct place sample_own_place(struct sample_batch *batch, const struct sample *sample) {
+    return sample_has(sample, SAMPLE_IP) ? sample_place(batch, sample, sample->pc, sample->mode)
+                                         : (struct place){0};
+}
+
 // chain.c: fills `batch->chain`, and says why it ends.
 bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, enum chain_end *end);
 

@@ -3,10 +3,11 @@
 #include "decoder/base/printable.h"
 #include "decoder/symbols/code.h"
 #include "decoder/symbols/elf_file.h"
+#include "decoder/symbols/java_names.h"
 #include "decoder/symbols/lines.h"
 
 static bool is_plain_file(const struct mapped_file *file) {
-    return (file->kind == FILE_USER || file->kind == FILE_VDSO) && !file->embedded.size;
+    return (file->kind == FILE_USER || file->kind == FILE_VDSO) && !file->embedded.size && !file->given_path;
 }
 
 // Recordings share a binary when its build id proves it the same, or when they would accept the same file.
@@ -31,38 +32,63 @@ static struct binary *add_binary(struct binaries *binaries, const struct mapped_
     }
     binary->file = file;
     binary->options = binaries->options;
+    binary->set = binaries;
     binary->named_by = binary;
     return binary;
 }
 
-// A snapshot's dumps have no symbols, but vmlinux= may name the ELF file that they were linked from.
-static struct binary *add_linked_image(struct binaries *binaries, struct recording *recording) {
+// Memory dumps have no symbols, but vmlinux= or kallsyms= may describe the kernel that they hold.
+static struct binary *add_dumped_kernel(struct binaries *binaries, struct recording *recording) {
+    const struct search_options *given = &binaries->options->search;
+    const char *path = given->vmlinux ? given->vmlinux : given->kallsyms;
+    if (recording->has_processes || !path)
+        return NULL;
     struct mapped_file *file = ARENA_NEW(&recording->arena, struct mapped_file);
     if (!file)
         return NULL;
-    *file = (struct mapped_file){.path = binaries->options->search.vmlinux,
-                                 .exact_path = binaries->options->search.vmlinux,
+    *file = (struct mapped_file){.path = arena_printable(&recording->arena, path, SIZE_MAX),
+                                 .exact_path = path,
                                  .kind = FILE_KERNEL,
                                  .anchor_symbol = "",
                                  .executable = true,
                                  .recording = recording};
-    return add_binary(binaries, file);
+    return file->path ? add_binary(binaries, file) : NULL;
+}
+
+static bool attach(struct binaries *binaries, struct mapped_file *file) {
+    uint64_t key = hash_mix(hash_mapped_file(file), is_plain_file(file) ? 0 : (uintptr_t)file->recording);
+    file->binary = map_find(&binaries->by_key, &key, can_share, file);
+    if (file->binary)
+        return true;
+    file->binary = add_binary(binaries, file);
+    return file->binary && map_put(&binaries->by_key, key, file->binary);
+}
+
+// A dump's addresses serve as its ELF addresses, so each place where it is mapped is like a segment.
+static bool add_dump_segment(const struct region *region) {
+    struct elf_summary *summary = &region->file->binary->image.summary;
+    uint64_t size = region->end - region->start;
+    if (summary->segments.count && vector_last(&summary->segments)->address == region->start)
+        return true; // as on the core before
+    return vector_push(&summary->segments, (struct segment){.address = region->start,
+                                                            .offset = region->offset,
+                                                            .size = size,
+                                                            .memory_size = size,
+                                                            .executable = true});
 }
 
 bool binaries_attach(struct binaries *binaries, struct recording *recording) {
-    bool has_linked_image = !recording->has_processes && binaries->options->search.vmlinux;
-    struct binary *linked_image = has_linked_image ? add_linked_image(binaries, recording) : NULL;
-    FOR_EACH (entry, &recording->mapped_files) {
-        struct mapped_file *file = *entry;
-        uint64_t key = hash_mix(hash_mapped_file(file), is_plain_file(file) ? 0 : (uintptr_t)recording);
-        file->binary = map_find(&binaries->by_key, &key, can_share, file);
-        if (!file->binary) {
-            file->binary = add_binary(binaries, file);
-            if (!file->binary || !map_put(&binaries->by_key, key, file->binary))
-                return false;
-        }
-        if (linked_image)
-            file->binary->named_by = linked_image;
+    struct binary *dumped_kernel = add_dumped_kernel(binaries, recording);
+    FOR_EACH (file, &recording->mapped_files) {
+        if (!attach(binaries, *file))
+            return false;
+        if (dumped_kernel && (*file)->kind == FILE_DUMP)
+            (*file)->binary->named_by = dumped_kernel;
+    }
+    FOR_EACH (change, &recording->changes) {
+        const struct mapped_file *file = change->kind == CHANGE_MAP ? change->region.file : NULL;
+        if (file && file->kind == FILE_DUMP && !add_dump_segment(&change->region))
+            return false;
     }
     return !failed();
 }
@@ -85,6 +111,8 @@ void binaries_free(struct binaries *binaries) {
         struct binary *binary = *entry;
         code_free(binary->code);
         line_index_free(binary->lines);
+        if (binary->rules)
+            binary->free_rules(binary->rules);
         symbol_table_free(&binary->symbols);
         elf_source_close(&binary->image);
         elf_source_close(&binary->debug);
@@ -94,6 +122,7 @@ void binaries_free(struct binaries *binaries) {
     vector_free(&binaries->list);
     map_free(&binaries->by_key);
     map_free(&binaries->by_name);
+    java_names_free(binaries->java_names);
 }
 
 const char *binary_keep_text(struct binary *binary, char *text) {
@@ -106,6 +135,15 @@ const char *binary_keep_text(struct binary *binary, char *text) {
     return kept;
 }
 
+const char *binary_printable(struct binary *binary, const char *text) {
+    if (!text || is_printable(text))
+        return text;
+    pthread_mutex_lock(&binary->lock);
+    const char *kept = arena_printable(&binary->arena, text, SIZE_MAX);
+    pthread_mutex_unlock(&binary->lock);
+    return kept;
+}
+
 void binary_reject(struct binary *binary, const char *path, const char *reason) {
     // After a failure the reason says nothing about the file.
     char *entry = failed() ? NULL : text_format("%s: %s", path, reason);
@@ -114,10 +152,10 @@ void binary_reject(struct binary *binary, const char *path, const char *reason) 
     make_printable(entry);
     pthread_mutex_lock(&binary->lock);
     const char *before = binary->rejected ? binary->rejected : "";
-    const char *all = strstr(before, entry)
-                          ? before
-                          : arena_format(&binary->arena, "%s%s%s", before, *before ? "; " : "", entry);
-    binary->rejected = all ? all : binary->rejected;
+    if (!strstr(before, entry)) {
+        const char *all = arena_format(&binary->arena, "%s%s%s", before, *before ? "; " : "", entry);
+        binary->rejected = all ? all : binary->rejected;
+    }
     pthread_mutex_unlock(&binary->lock);
     free(entry);
 }

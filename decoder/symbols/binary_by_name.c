@@ -1,14 +1,16 @@
 // Finds the binary that a user names.
 #include "decoder/symbols/binary.h"
 
-// 2 for its path or build id, 1 for its base name.
-static int fit_of(const struct binary *binary, const char *name) {
+enum fit { FIT_NONE, FIT_BASE_NAME, FIT_EXACT };
+
+static enum fit fit_of(const struct binary *binary, const char *name) {
     const struct mapped_file *file = binary->file;
     if (file->kind == FILE_NONE || file->kind == FILE_JIT || !file->executable)
-        return 0;
-    if (strcmp(file->path, name) == 0 || (file->build_id_text && strcmp(file->build_id_text, name) == 0))
-        return 2;
-    return strcmp(path_base_name(file->path), name) == 0;
+        return FIT_NONE;
+    if (strcmp(file->path, name) == 0 || strcmp(file->exact_path, name) == 0 ||
+        (file->build_id_text && strcmp(file->build_id_text, name) == 0))
+        return FIT_EXACT;
+    return strcmp(path_base_name(file->path), name) == 0 ? FIT_BASE_NAME : FIT_NONE;
 }
 
 static bool are_different_builds(const struct mapped_file *a, const struct mapped_file *b) {
@@ -22,11 +24,11 @@ struct binary *binaries_find(struct binaries *binaries, const char *name, const 
     struct binary *found = map_get(&binaries->by_name, hash_text(name));
     if (found && fit_of(found, name))
         return found;
-    int best = 0;
+    enum fit best = FIT_NONE;
     bool is_ambiguous = false;
     found = NULL;
     FOR_EACH (binary, &binaries->list) {
-        int fit = fit_of(*binary, name);
+        enum fit fit = fit_of(*binary, name);
         if (fit > best) {
             best = fit;
             found = *binary;

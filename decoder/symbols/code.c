@@ -40,7 +40,8 @@ static bool open_code(void *subject) {
         open_core(code, file->recording->kcore_directory);
     if (code->core.file || file->dump)
         code->file = file->dump ? file->dump : code->core.file;
-    else if (binary_locate(binary) && (file->kind != FILE_MODULE || binary->has_shift))
+    else if (binary_locate(binary) && binary->image.summary.has_code &&
+             (file->kind != FILE_MODULE || binary->placement.is_known))
         code->file = binary->image.file;
     code->unrelocated = file->kind == FILE_MODULE && !code->core.file;
     if (code->file && code->file->size <= MAX_CODE_FILE_SIZE && !failed())
@@ -79,16 +80,33 @@ static struct code_span span_in_mapping(struct binary *binary, struct place plac
     return span_of_segment(code, &rest, 0);
 }
 
+// A dump has the bytes that really ran, so it wins over an image that the user has put in the same place.
+static const struct mapping *dump_under(const struct mapping *image, uint64_t address) {
+    if (!image->region.memory_spaces || image->region.file->kind == FILE_DUMP)
+        return NULL;
+    FOR_EACH (mapping, &image->space->mappings)
+        if (mapping->region.file->dump && mapping_covers(mapping, address))
+            return mapping;
+    return NULL;
+}
+
 struct code_span code_span_at(struct place place, int64_t moment) {
     struct binary *binary = place.mapping ? place.mapping->region.file->binary : NULL;
+    const struct mapping *dump = binary ? dump_under(place.mapping, place.pc) : NULL;
+    if (dump)
+        binary = dump->region.file->binary;
     if (!binary || !run_once(&binary->code_opened, open_code, binary) || !binary->code)
         return (struct code_span){0};
-    struct code_span span = span_in_mapping(binary, place);
+    struct code_span span = span_in_mapping(binary, dump ? place_in(dump, place.pc) : place);
+    if (dump) {
+        span.start = MAX(span.start, dump->region.start);
+        span.end = MIN(span.end, dump->region.end);
+    }
     span.start = MAX(span.start, place.mapping->region.start);
     span.end = MIN(span.end, place.mapping->region.end);
     if (place.pc < span.start || place.pc >= span.end)
         return (struct code_span){0};
-    if (place.mapping->space->pid == UNKNOWN_ID) {
+    if (place.mapping->space->pid == UNKNOWN_ID) { // the kernel
         span.pokes = binary->file->recording->pokes.items;
         span.poke_count = binary->file->recording->pokes.count;
         span.applied_pokes = PARTITION_POINT(i, 0, span.poke_count, span.pokes[i].moment <= moment);
@@ -106,7 +124,7 @@ struct code_span code_span_of(struct location location) {
     if (!binary_load_symbols(binary))
         return (struct code_span){0};
     uint64_t slide = binary->file->kind == FILE_MODULE
-                         ? binary->file->distinction.load_address - binary->shift
+                         ? binary->file->distinction.load_address - binary->placement.shift
                          : binary->kernel_slide;
     return span_of_segment(code, segment_with_address(&code->core.summary, location.address + slide), -slide);
 }

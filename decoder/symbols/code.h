@@ -3,6 +3,7 @@
 
 #include "decoder/symbols/place.h"
 
+// The file that a binary's code is read from.
 struct code {
     struct binary *binary;
     const struct file *file;

@@ -8,6 +8,7 @@
 
 typedef int find_function(void *client, const unsigned char *id, int size, char **path);
 
+// The functions of libdebuginfod; `begin` is NULL if it is not there.
 static struct {
     void *(*begin)(void);
     void (*end)(void *client);
@@ -45,8 +46,8 @@ void search_debuginfod(struct search *search, const struct build_id *id, bool de
     char text[BUILD_ID_TEXT_SIZE], *path = NULL;
     build_id_format_unpadded(id, text);
     library.set_progress(client, should_cancel);
-    int descriptor = (debug_file ? library.find_debug_file
-                                 : library.find_executable)(client, (unsigned char *)text, 0, &path);
+    find_function *find = debug_file ? library.find_debug_file : library.find_executable;
+    int descriptor = find(client, (unsigned char *)text, 0, &path);
     if (descriptor >= 0) {
         close(descriptor);
         search_under(search, "", path);

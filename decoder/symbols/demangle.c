@@ -1,6 +1,8 @@
 // Uses only libiberty's callback interfaces, which neither allocate nor exit.
 #include "decoder/symbols/demangle.h"
 
+#include "decoder/symbols/java_names.h"
+
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 #include <setjmp.h>
@@ -9,6 +11,7 @@
 // itself until it prints gigabytes.
 enum { MAX_MANGLED_LENGTH = 8192, MAX_DEMANGLED_LENGTH = 64 * 1024 };
 
+// What a demangler has printed so far.
 struct output {
     byte_vector text;
     jmp_buf give_up;
@@ -29,7 +32,8 @@ static bool try_demanglers(const char *name, struct output *output) {
     return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, output);
 }
 
-const char *demangle(struct binary *binary, const char *name) {
+// The C++ or Rust name, or `name` itself if it is not mangled. NULL on failure.
+static const char *demangle(struct binary *binary, const char *name) {
     size_t length = strcspn(name, "@");
     if ((!starts_with(name, "_Z") && !starts_with(name, "_R")) || length > MAX_MANGLED_LENGTH)
         return name;
@@ -41,4 +45,21 @@ const char *demangle(struct binary *binary, const char *name) {
         return binary_keep_text(binary, (char *)output.text.items);
     vector_free(&output.text);
     return failed() ? NULL : name;
+}
+
+const char *show_name(struct binary *binary, const char *mangled, const char *tag,
+                      _Atomic(const char *) *cache) {
+    // Android's linker has copies of library functions, with a prefix that keeps debuggers from mixing them
+    // up.
+    static const char linker_prefix[] = "__dl_";
+    if (starts_with(mangled, linker_prefix) && mangled[strlen(linker_prefix)])
+        mangled += strlen(linker_prefix);
+    const char *name = demangle(binary, mangled);
+    if (name)
+        name = restore_java_name(binary, name);
+    if (name && tag)
+        name = binary_keep_text(binary, text_format("%s [%s]", name, tag));
+    name = binary_printable(binary, name);
+    const char *known = NULL;
+    return atomic_compare_exchange_strong(cache, &known, name) ? name : known;
 }

@@ -8,6 +8,7 @@
 
 enum { NEWEST_LLVM = 30, OLDEST_LLVM = 14 };
 
+// How LLVM knows each instruction set.
 static const struct {
     const char *name, *target, *triple, *features;
 } isas[] = {
@@ -116,44 +117,53 @@ static void tidy(char *text) {
     text[strcspn(text, "\n")] = 0;
 }
 
-bool disassemble(enum isa isa, const uint8_t *bytes, size_t size, uint64_t address,
-                 char text[DISASSEMBLY_SIZE]) {
+size_t disassemble(enum isa isa, const uint8_t *bytes, size_t size, uint64_t address,
+                   char text[DISASSEMBLY_SIZE]) {
+    static const uint8_t thumb_nop[] = {0x00, 0xbf};
     lock_llvm();
     void *context = context_for(isa);
-    bool ok = context && library_may(LLVM_PRINT_INSTRUCTION) &&
-              llvm.print(context, bytes, size, address, text, DISASSEMBLY_SIZE) > 0;
+    size_t length = 0;
+    if (context && library_may(LLVM_PRINT_INSTRUCTION))
+        length = llvm.print(context, bytes, size, address, text, DISASSEMBLY_SIZE);
     // After an IT instruction the context would put conditions on whatever it is shown next.
-    for (int i = 0; ok && isa == ISA_T32 && i < 4; i++)
-        llvm.print(context, (const uint8_t[]){0x00, 0xbf}, 2, 0, (char[DISASSEMBLY_SIZE]){0},
-                   DISASSEMBLY_SIZE);
+    for (int i = 0; length && isa == ISA_T32 && i < 4; i++)
+        llvm.print(context, thumb_nop, sizeof thumb_nop, 0, (char[DISASSEMBLY_SIZE]){0}, DISASSEMBLY_SIZE);
     unlock_llvm();
-    if (ok)
+    if (length)
         tidy(text);
-    return ok;
+    return length;
 }
 
-static enum isa isa_of(struct location location) {
+static uint16_t elf_machine_of(const struct binary *binary) {
+    if (binary->image.file)
+        return binary->image.summary.machine;
+    switch (binary->file->recording->machine) {
+    case MACHINE_ARM: return EM_ARM;
+    case MACHINE_X86: return EM_386;
+    case MACHINE_X86_64: return EM_X86_64;
+    default: return EM_AARCH64;
+    }
+}
+
+enum isa isa_at(struct location location) {
     struct binary *binary = location.binary;
-    static const uint16_t recorded[] = {
-        [MACHINE_ARM] = EM_ARM, [MACHINE_X86] = EM_386, [MACHINE_X86_64] = EM_X86_64};
-    size_t machine = binary->file->recording->machine;
-    switch (binary->image.file             ? binary->image.summary.machine
-            : machine < COUNT_OF(recorded) ? recorded[machine]
-                                           : EM_NONE) {
+    switch (elf_machine_of(binary)) {
     case EM_386: return ISA_X86;
     case EM_X86_64: return ISA_X86_64;
-    case EM_ARM:
-        return binary_load_symbols(binary) && symbol_table_is_thumb(&binary->symbols, location.address)
-                   ? ISA_T32
-                   : ISA_A32;
+    case EM_ARM: {
+        bool is_thumb =
+            binary_load_symbols(binary) && symbol_table_is_thumb(&binary->symbols, location.address);
+        return is_thumb ? ISA_T32 : ISA_A32;
+    }
     default: return ISA_A64;
     }
 }
 
 bool disassemble_location(struct location location, char text[DISASSEMBLY_SIZE]) {
-    uint8_t bytes[16];
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
     struct code_span span = code_span_of(location);
     size_t size = code_span_read(&span, location.address, bytes, sizeof bytes);
-    return size && binary_locate(location.binary) &&
-           disassemble(isa_of(location), bytes, size, location.address, text);
+    if (!size || !binary_locate(location.binary))
+        return false;
+    return disassemble(isa_at(location), bytes, size, location.address, text) > 0;
 }

@@ -1,28 +1,16 @@
 // A linker that discards a function leaves its lines at address 0, from where they can reach over real code.
 // libdw sorts all of a unit's rows together, so such sequences are moved out of the way before it reads them.
-#include "decoder/base/reader.h"
+#include "decoder/symbols/leb128.h"
 #include "decoder/symbols/line_index.h"
 
 #include <dwarf.h>
 
+// The instructions of one unit's line table.
 struct line_program {
     struct reader code;
     uint8_t opcode_base;
     const uint8_t *operand_counts; // of the standard opcodes, from opcode 1
 };
-
-static uint8_t read_byte(struct reader *reader) {
-    return (uint8_t)read_integer(reader, 1);
-}
-
-static uint64_t read_uleb128(struct reader *reader) {
-    uint64_t value = 0;
-    for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
-        byte = read_byte(reader);
-        value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
-    }
-    return value;
-}
 
 static struct line_program read_header(struct reader section) {
     uint64_t size = read_u32(&section);
@@ -32,15 +20,16 @@ static struct line_program read_header(struct reader section) {
     read_bytes(&unit, version >= 5 ? 2 : 0);
     struct reader header = read_section(&unit, is_dwarf64 ? read_u64(&unit) : read_u32(&unit));
     read_bytes(&header, version >= 4 ? 5 : 4);
-    uint8_t opcode_base = read_byte(&header);
+    uint8_t opcode_base = read_u8(&header);
     const uint8_t *operand_counts = read_bytes(&header, opcode_base - 1U);
-    return operand_counts ? (struct line_program){unit, opcode_base, operand_counts}
-                          : (struct line_program){0};
+    if (!operand_counts)
+        return (struct line_program){0};
+    return (struct line_program){.code = unit, .opcode_base = opcode_base, .operand_counts = operand_counts};
 }
 
 static void move_if_discarded(const struct line_index *index, struct reader operation) {
     uint64_t address = 0;
-    if (read_byte(&operation) != DW_LNE_set_address || (operation.left != 4 && operation.left != 8))
+    if (read_u8(&operation) != DW_LNE_set_address || (operation.left != 4 && operation.left != 8))
         return;
     memcpy(&address, operation.at, operation.left);
     if (!is_linked_code(index, address))
@@ -58,7 +47,7 @@ void move_discarded_lines(const struct line_index *index, struct unit *unit) {
     struct line_program program =
         read_header(reader_of((const uint8_t *)section->d_buf + offset, section->d_size - offset));
     while (program.code.left > 0 && !program.code.overrun) {
-        uint8_t opcode = read_byte(&program.code);
+        uint8_t opcode = read_u8(&program.code);
         if (opcode == 0)
             move_if_discarded(index, read_section(&program.code, read_uleb128(&program.code)));
         else if (opcode == DW_LNS_fixed_advance_pc)

@@ -27,7 +27,17 @@ void elf_file_close(struct elf_file *opened) {
     elf_end(opened->elf);
     if (opened->descriptor >= 0)
         close(opened->descriptor);
+    FOR_EACH (buffer, &opened->unpacked)
+        free(*buffer);
+    vector_free(&opened->unpacked);
     *opened = (struct elf_file){.descriptor = -1};
+}
+
+void elf_file_release_descriptor(struct elf_file *opened) {
+    elf_cntl(opened->elf, ELF_C_FDDONE);
+    if (opened->descriptor >= 0)
+        close(opened->descriptor);
+    opened->descriptor = -1;
 }
 
 bool elf_had_resources(void) {
@@ -58,7 +68,7 @@ bool elf_relocation(Elf_Data *table, int index, GElf_Rela *relocation) {
     GElf_Rel plain;
     if (!gelf_getrel(table, index, &plain))
         return gelf_getrela(table, index, relocation);
-    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    *relocation = (GElf_Rela){.r_offset = plain.r_offset, .r_info = plain.r_info};
     return true;
 }
 
@@ -82,23 +92,37 @@ bool build_ids_match(const struct build_id *a, const struct build_id *b) {
     return a->size && b->size && memcmp(a->bytes, b->bytes, MAX_BUILD_ID) == 0;
 }
 
+static void read_note_segment(Elf *elf, const GElf_Phdr *header, struct build_id *id) {
+    Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)header->p_offset, header->p_filesz, ELF_T_BYTE);
+    if (notes)
+        build_id_from_notes(notes->d_buf, notes->d_size, id);
+}
+
 static bool read_segments(Elf *elf, struct elf_summary *summary) {
     size_t count = 0;
     GElf_Phdr header;
     elf_getphdrnum(elf, &count);
     for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
-        Elf_Data *notes =
-            header.p_type == PT_NOTE && !summary->build_id.size
-                ? elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_BYTE)
-                : NULL;
-        if (notes)
-            build_id_from_notes(notes->d_buf, notes->d_size, &summary->build_id);
-        struct segment segment = {header.p_vaddr,       header.p_offset, header.p_filesz, header.p_memsz, 0,
-                                  header.p_flags & PF_X};
+        if (header.p_type == PT_NOTE && !summary->build_id.size)
+            read_note_segment(elf, &header, &summary->build_id);
+        struct segment segment = {.address = header.p_vaddr,
+                                  .offset = header.p_offset,
+                                  .size = header.p_filesz,
+                                  .memory_size = header.p_memsz,
+                                  .executable = header.p_flags & PF_X};
         if (header.p_type == PT_LOAD && !vector_push(&summary->segments, segment))
             return false;
     }
     return true;
+}
+
+static struct segment segment_of_code_section(Elf_Scn *section, const GElf_Shdr *header, uint64_t address) {
+    return (struct segment){.address = address,
+                            .offset = header->sh_offset,
+                            .size = header->sh_size,
+                            .memory_size = header->sh_size,
+                            .section = elf_ndxscn(section),
+                            .executable = true};
 }
 
 // perf inject wrote its jitted-*.so files without program headers until 6.0.
@@ -107,28 +131,29 @@ static bool take_sections_as_segments(Elf *elf, struct elf_summary *summary) {
     const char *name;
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));)
         if (header.sh_flags & SHF_EXECINSTR &&
-            !vector_push(&summary->segments, (struct segment){header.sh_addr, header.sh_offset,
-                                                              header.sh_size, header.sh_size, 0, true}))
+            !vector_push(&summary->segments, segment_of_code_section(section, &header, header.sh_addr)))
             return false;
     return true;
 }
 
-// The kernel packs a module's code sections in file order. It resizes the stub sections, so what follows one
-// of those has no known place.
+// The kernel packs a module's code sections in file order, after resizing those for stubs. So the file tells
+// where the sections from .text up to the next stubs lie relative to each other, and no more.
 static bool lay_out_module(Elf *elf, struct elf_summary *summary) {
     GElf_Shdr header;
     const char *name;
     uint64_t address = 0;
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));) {
-        bool is_started = summary->segments.count || strcmp(name, ".text") == 0;
-        if (!is_started || !(header.sh_flags & SHF_EXECINSTR) || starts_with(name, ".init"))
+        if (!(header.sh_flags & SHF_EXECINSTR) || starts_with(name, ".init"))
             continue;
-        if (strcmp(name, ".plt") == 0 || strcmp(name, ".text.ftrace_trampoline") == 0)
+        bool is_for_stubs = strcmp(name, ".plt") == 0 || strcmp(name, ".text.ftrace_trampoline") == 0;
+        if (!summary->segments.count && strcmp(name, ".text") != 0) {
+            summary->has_code_before_text |= header.sh_size || is_for_stubs;
+            continue;
+        }
+        if (is_for_stubs)
             break;
         address += -address & (MAX(header.sh_addralign, 1) - 1);
-        struct segment segment = {address,        header.sh_offset,    header.sh_size,
-                                  header.sh_size, elf_ndxscn(section), true};
-        if (!vector_push(&summary->segments, segment))
+        if (!vector_push(&summary->segments, segment_of_code_section(section, &header, address)))
             return false;
         address += header.sh_size;
     }
@@ -162,6 +187,10 @@ static void read_sections(Elf *elf, struct elf_summary *summary) {
         if (header.sh_type == SHT_NOBITS)
             continue;
         has_bytes |= is_code;
+        summary->has_sections |= *name != 0;
+        summary->has_go_table |= ends_with(name, ".gopclntab");
+        if (strcmp(name, ".text") == 0)
+            summary->text_address = header.sh_addr;
         summary->has_symbol_table |= header.sh_type == SHT_SYMTAB;
         summary->has_dwarf |= strcmp(name, ".debug_line") == 0 || strcmp(name, ".zdebug_line") == 0;
         bool is_link = strcmp(name, ".gnu_debuglink") == 0 && !*summary->debug_link;
@@ -174,24 +203,29 @@ static void read_sections(Elf *elf, struct elf_summary *summary) {
     summary->has_code = has_bytes || !has_placeholder;
 }
 
+static bool find_segments(Elf *elf, const GElf_Ehdr *header, struct elf_summary *summary) {
+    if (summary->relocatable)
+        return lay_out_module(elf, summary);
+    return header->e_phnum ? read_segments(elf, summary) : take_sections_as_segments(elf, summary);
+}
+
+static const char *summarise(Elf *elf, struct elf_summary *summary) {
+    GElf_Ehdr header;
+    if (!gelf_getehdr(elf, &header))
+        return "not an ELF file";
+    if (header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return "big-endian";
+    summary->machine = header.e_machine;
+    summary->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
+    summary->relocatable = header.e_type == ET_REL;
+    summary->is_position_independent = header.e_type == ET_DYN;
+    read_sections(elf, summary);
+    return find_segments(elf, &header, summary) && elf_had_resources() ? NULL : "unreadable";
+}
+
 const char *elf_summarise(const struct file *file, struct elf_summary *summary) {
     struct elf_file opened;
-    GElf_Ehdr header;
-    const char *problem = NULL;
-    if (!elf_file_open(&opened, file) || !gelf_getehdr(opened.elf, &header)) {
-        problem = "not an ELF file";
-    } else if (header.e_ident[EI_DATA] != ELFDATA2LSB) {
-        problem = "big-endian";
-    } else {
-        summary->machine = header.e_machine;
-        summary->relocatable = header.e_type == ET_REL;
-        read_sections(opened.elf, summary);
-        bool ok = summary->relocatable ? lay_out_module(opened.elf, summary)
-                  : header.e_phnum     ? read_segments(opened.elf, summary)
-                                       : take_sections_as_segments(opened.elf, summary);
-        if (!ok || !elf_had_resources())
-            problem = "unreadable";
-    }
+    const char *problem = elf_file_open(&opened, file) ? summarise(opened.elf, summary) : "not an ELF file";
     elf_file_close(&opened);
     return problem;
 }

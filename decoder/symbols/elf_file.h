@@ -5,14 +5,18 @@
 
 #include <gelf.h>
 
+// libelf's handle on a file.
 struct elf_file {
     Elf *elf;
     int descriptor;
+    VECTOR(void *) unpacked; // contents that stand in for those of compressed sections
 };
 
 // False, without failure, when the file is not ELF. Call elf_file_close either way.
 bool elf_file_open(struct elf_file *opened, const struct file *file);
 void elf_file_close(struct elf_file *opened);
+// Only the sections that have been read stay available.
+void elf_file_release_descriptor(struct elf_file *opened);
 
 // libelf and libdw report a shortage of memory, or a failed read, like a damaged file. errno tells them
 // apart: clear it before a series of calls and ask here afterwards.

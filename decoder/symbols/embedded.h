@@ -1,7 +1,11 @@
-// The symbol tables that simpleperf stores in a recording.
+// What simpleperf stores in a recording about the files that ran.
 #pragma once
 
 #include "decoder/symbols/binary.h"
 
-// Adds the symbols to `table` or, when that is NULL, only sets how the binary's offsets become addresses.
-bool embedded_read(struct binary *binary, struct symbol_table *table);
+// Sets how the binary's offsets become addresses, and whether it is bytecode.
+bool embedded_load_placement(struct binary *binary);
+bool embedded_load_symbols(const struct binary *binary, struct symbol_table *table);
+// The ELF file with which Android's runtime described some JIT code. Has no file unless the recording kept
+// it.
+struct extent embedded_jit_file(const struct mapped_file *file);

@@ -22,6 +22,7 @@ struct scope {
     uint32_t call_line, call_column;
 };
 
+// The rows of one unit.
 struct line_rows {
     const struct line_row *items;
     size_t count;

@@ -3,12 +3,15 @@
 #include "decoder/base/reader.h"
 #include "decoder/symbols/loaders.h"
 
+// Code that jumps through a slot of the GOT.
 struct stub {
     uint64_t start, slot;
 };
 
+// The state of naming one file's stubs.
 struct plt_reader {
-    struct binary *binary;
+    struct symbol_table *table;
+    uint16_t machine;
     Elf *elf;
     struct map name_by_slot;
     struct map resolver_names; // by address, for ifuncs
@@ -16,7 +19,7 @@ struct plt_reader {
 };
 
 static bool index_resolvers(struct plt_reader *reader) {
-    FOR_EACH (symbol, &reader->binary->symbols.symbols) {
+    FOR_EACH (symbol, &reader->table->symbols) {
         const char *known = map_get(&reader->resolver_names, symbol->address);
         bool is_better = !known || strlen(symbol->mangled_name) < strlen(known);
         if (symbol->type == SYMBOL_FUNCTION && is_better &&
@@ -37,10 +40,11 @@ static bool index_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_
         int index = (int)GELF_R_SYM(relocation.r_info);
         if (!index && !reader->resolver_names.count && !index_resolvers(reader))
             return false;
-        const char *name = !index ? map_get(&reader->resolver_names, (uint64_t)relocation.r_addend)
-                           : symbols && gelf_getsym(symbols, index, &symbol)
-                               ? elf_strptr(reader->elf, table_header.sh_link, symbol.st_name)
-                               : NULL;
+        const char *name = NULL;
+        if (!index)
+            name = map_get(&reader->resolver_names, (uint64_t)relocation.r_addend);
+        else if (symbols && gelf_getsym(symbols, index, &symbol))
+            name = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
         if (name && *name && !map_put(&reader->name_by_slot, relocation.r_offset, name))
             return false;
     }
@@ -77,15 +81,21 @@ static bool decode_x86_64(const uint8_t *at, uint64_t address, struct stub *stub
     return address % 8 == 0 && at[jump] == 0xff && at[jump + 1] == 0x25;
 }
 
+static bool decode_stub(uint16_t machine, const uint8_t *at, struct stub *stub) {
+    switch (machine) {
+    case EM_AARCH64: return decode_arm64(at, stub->start, stub);
+    case EM_ARM: return decode_arm(at, stub->start, stub);
+    case EM_X86_64: return decode_x86_64(at, stub->start, stub);
+    default: return false;
+    }
+}
+
 static bool find_stubs(struct plt_reader *reader, const Elf_Data *code, uint64_t address) {
-    uint16_t machine = reader->binary->image.summary.machine;
     for (size_t offset = 0; offset + 8 <= code->d_size; offset += 4) {
         uint8_t bytes[16] = {0};
         memcpy(bytes, (const uint8_t *)code->d_buf + offset, MIN(sizeof bytes, code->d_size - offset));
         struct stub stub = {.start = address + offset};
-        bool found = machine == EM_AARCH64 ? decode_arm64(bytes, stub.start, &stub)
-                     : machine == EM_ARM   ? decode_arm(bytes, stub.start, &stub)
-                                           : machine == EM_X86_64 && decode_x86_64(bytes, stub.start, &stub);
+        bool found = decode_stub(reader->machine, bytes, &stub);
         if (found && !vector_push(&reader->stubs, stub))
             return false;
         offset += found ? 4 : 0;
@@ -105,15 +115,15 @@ static bool name_stubs(struct plt_reader *reader, uint64_t section_end) {
                                 .type = SYMBOL_PLT,
                                 .origin = ORIGIN_PLT};
         if (name)
-            symbol_table_add(&reader->binary->symbols, symbol, SIZE_MAX);
+            symbol_table_add(reader->table, symbol);
         free(name);
     }
     reader->stubs.count = 0;
     return !failed();
 }
 
-bool load_plt_symbols(struct binary *binary, Elf *elf) {
-    struct plt_reader reader = {.binary = binary, .elf = elf};
+bool load_plt_symbols(Elf *elf, uint16_t machine, struct symbol_table *table) {
+    struct plt_reader reader = {.table = table, .machine = machine, .elf = elf};
     GElf_Shdr header;
     const char *name;
     bool ok = true;

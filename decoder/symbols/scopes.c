@@ -1,15 +1,16 @@
 // The functions of a compilation unit and the copies inlined into them.
-#include "decoder/guard/library_guard.h"
-#include "decoder/symbols/line_index.h"
+#include "decoder/symbols/split_dwarf.h"
 
 #include <dwarf.h>
 
 enum { MAX_NESTING = 256 };
 
+// The state of going through one unit's DIEs.
 struct scope_walk {
     struct line_index *index;
     struct unit *unit;
     Dwarf_Files *files;
+    bool is_split;
 };
 
 static uint32_t number_of(Dwarf_Die *die, unsigned name) {
@@ -34,13 +35,19 @@ static const char *mangled_name_of(Dwarf_Die *die) {
 static struct scope *add_scope(struct scope_walk *walk, Dwarf_Die *die, struct scope *caller) {
     struct line_index *index = walk->index;
     size_t ranges_before = index->pending_ranges.count;
-    if (!add_die_ranges(index, die, (uint32_t)walk->unit->scopes.count, &index->pending_ranges) ||
-        index->pending_ranges.count == ranges_before)
+    uint32_t number = (uint32_t)walk->unit->scopes.count;
+    if (walk->is_split)
+        add_split_die_ranges(index, die, number, &index->pending_ranges);
+    else
+        add_die_ranges(index, die, number, &index->pending_ranges);
+    if (failed() || index->pending_ranges.count == ranges_before)
         return caller;
     struct scope *scope = ARENA_NEW(&index->arena, struct scope);
-    if (!scope || !vector_push(&walk->unit->scopes, scope) || !library_may(LIBDW_READ_ENTRIES))
+    if (!scope || !vector_push(&walk->unit->scopes, scope) || !libdw_has_room())
         return NULL;
     scope->mangled_name = mangled_name_of(die);
+    if (walk->is_split && scope->mangled_name) // its file does not stay open
+        scope->mangled_name = arena_text(&index->arena, scope->mangled_name, SIZE_MAX);
     if (caller && walk->files && dwarf_hasattr(die, DW_AT_call_file))
         scope->call_file = unit_path(index, walk->unit,
                                      dwarf_filesrc(walk->files, number_of(die, DW_AT_call_file), NULL, NULL));
@@ -70,7 +77,9 @@ bool unit_load_scopes(struct line_index *index, struct unit *unit) {
     if (dwarf_getsrcfiles(&unit->die, &walk.files, &file_count) != 0)
         walk.files = NULL;
     index->pending_ranges.count = 0;
-    if (library_may(LIBDW_READ_ENTRIES))
-        walk_children(&walk, &unit->die, NULL, 0);
+    Dwarf_Die split_root;
+    walk.is_split = split_unit_open(index, unit, &split_root);
+    if (!failed() && libdw_has_room())
+        walk_children(&walk, walk.is_split ? &split_root : &unit->die, NULL, 0);
     return !failed() && intervals_build(&unit->scope_ranges, &index->pending_ranges);
 }

@@ -1,7 +1,10 @@
 #include "decoder/symbols/search.h"
 
+#include "decoder/symbols/this_machine.h"
+
 #include <errno.h>
 #include <stdio.h>
+#include <zlib.h>
 
 static bool is_over(const struct search *search) {
     return search->found_at || failed();
@@ -15,7 +18,9 @@ void search_under(struct search *search, const char *root, const char *path) {
     errno = 0;
     struct file *file = file_try_open(joined, &why_not);
     bool is_absent = !file && (errno == ENOENT || errno == ENOTDIR);
-    if (file && (why_not = search->accept(search, file, joined)))
+    if (file)
+        why_not = search->accept(search, file, joined);
+    if (file && why_not)
         file_close(file);
     if (!why_not) {
         search->found_at = binary_keep_text(search->binary, joined);
@@ -35,7 +40,42 @@ void search_format(struct search *search, const char *root, const char *format, 
     search_under(search, root, path);
 }
 
+void search_given(struct search *search, const char *path) {
+    search->place = PLACE_GIVEN;
+    if (path)
+        search_under(search, "", path);
+}
+
+void search_recorded_path(struct search *search, const char *path) {
+    search->place = PLACE_RECORDED_PATH;
+    if (path[0] == '/')
+        search_under(search, "", path);
+}
+
+// The checksum covers all that tells mapped files apart. The kernel and its modules share one kallsyms.
+char *bundled_path(const struct mapped_file *file, const char *leaf) {
+    if (strcmp(leaf, BUNDLED_KALLSYMS) == 0) {
+        const struct mapped_file *kernel = recorded_kernel(file->recording);
+        if (!kernel)
+            return text_format(BUNDLE_FOLDER "/%s", leaf);
+        file = kernel;
+    }
+    unsigned long checksum = crc32(0, (const uint8_t *)file->exact_path, (unsigned)strlen(file->exact_path));
+    checksum = crc32(checksum, file->build_id.bytes, sizeof file->build_id.bytes);
+    checksum = crc32(checksum, (const uint8_t *)&file->distinction, sizeof file->distinction);
+    return text_format(BUNDLE_FOLDER "/%08lx-%.100s/%s", checksum, path_base_name(file->path), leaf);
+}
+
+void search_bundle(struct search *search, const char *leaf) {
+    char *path = is_over(search) ? NULL : bundled_path(search->binary->file, leaf);
+    search->place = PLACE_GIVEN;
+    if (path)
+        search_under(search, search->binary->file->recording->directory, path);
+    free(path);
+}
+
 void search_symfs(struct search *search, const char *path) {
+    search->place = PLACE_SYMFS;
     FOR_EACH (root, &search->binary->options->search.symfs)
         search_under(search, *root, path);
     FOR_EACH (root, &search->binary->options->search.symfs)
@@ -62,9 +102,10 @@ static void search_cache_entry(struct search *search, const char *root, const ch
 
 void search_build_id_cache(struct search *search, const struct build_id *id, const char *leaf) {
     const char *given = search->binary->options->search.buildid_dir, *home = getenv("HOME");
-    char *root = !id->size || is_over(search) || !(given || home) ? NULL
-                 : given                                          ? text_copy(given)
-                                                                  : text_format("%s/.debug", home);
+    if (!id->size || is_over(search) || !(given || home))
+        return;
+    search->place = PLACE_BY_BUILD_ID;
+    char *root = given ? text_copy(given) : text_format("%s/.debug", home);
     if (!root)
         return;
     char text[BUILD_ID_TEXT_SIZE];
@@ -93,6 +134,7 @@ static void search_listed_by_id(struct search *search, const char *cache) {
 
 void search_beside_recording(struct search *search, const char *path) {
     const char *directory = search->binary->file->recording->directory;
+    search->place = PLACE_BESIDE_RECORDING;
     search_under(search, directory, path_base_name(path));
     char *cache = is_over(search) ? NULL : path_under(directory, "binary_cache");
     if (cache) {

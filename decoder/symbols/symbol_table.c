@@ -1,31 +1,8 @@
 #include "decoder/symbols/symbol_table.h"
 
-bool symbol_table_add(struct symbol_table *table, struct symbol symbol, size_t name_limit) {
-    symbol.order = (uint32_t)table->symbols.count;
-    symbol.mangled_name = arena_text(&table->names, symbol.mangled_name, name_limit);
-    return symbol.mangled_name && (!*symbol.mangled_name || vector_push(&table->symbols, symbol));
-}
-
-// Among aliases the first in this order names the address. It is perf's order, made total.
-static int compare_symbols(const void *left, const void *right) {
-    const struct symbol *a = left, *b = right;
-    if (a->address != b->address)
-        return COMPARE(a->address, b->address);
-    if (a->origin == ORIGIN_JIT_MAP && b->origin == ORIGIN_JIT_MAP) // later code replaces earlier
-        return COMPARE(b->order, a->order);
-    if (!a->size != !b->size)
-        return a->size ? -1 : 1;
-    if ((a->type == SYMBOL_LABEL) != (b->type == SYMBOL_LABEL))
-        return a->type == SYMBOL_LABEL ? 1 : -1;
-    if (a->binding != b->binding)
-        return COMPARE(a->binding, b->binding);
-    size_t a_underscores = strspn(a->mangled_name, "_"), b_underscores = strspn(b->mangled_name, "_");
-    if (a_underscores != b_underscores)
-        return COMPARE(a_underscores, b_underscores);
-    if (strlen(a->mangled_name) != strlen(b->mangled_name))
-        return COMPARE(strlen(b->mangled_name), strlen(a->mangled_name));
-    int by_name = strcmp(a->mangled_name, b->mangled_name);
-    return by_name ? by_name : COMPARE(a->order, b->order);
+bool symbol_table_add(struct symbol_table *table, struct symbol symbol) {
+    symbol.mangled_name = arena_text(&table->names, symbol.mangled_name, SIZE_MAX);
+    return symbol.mangled_name && symbol_table_add_kept(table, symbol);
 }
 
 static void drop_repeats(struct symbol_table *table) {
@@ -33,9 +10,11 @@ static void drop_repeats(struct symbol_table *table) {
     FOR_EACH (symbol, &table->symbols) {
         const struct symbol *before = kept ? &table->symbols.items[kept - 1] : NULL;
         bool same_place = before && before->address == symbol->address;
-        if (same_place && strcmp(before->mangled_name, symbol->mangled_name) == 0)
+        if (same_place && strcmp(before->mangled_name, symbol->mangled_name) == 0 &&
+            (symbol->origin != ORIGIN_JIT_MAP || symbol->size == before->size))
             continue;
-        symbol->is_alias = same_place && (before->size == symbol->size || !symbol->size);
+        symbol->is_alias =
+            same_place && symbol->origin != ORIGIN_JIT_MAP && (before->size == symbol->size || !symbol->size);
         table->symbols.items[kept++] = *symbol;
     }
     table->symbols.count = kept;
@@ -59,38 +38,60 @@ static void set_ends(struct symbol_table *table) {
     }
 }
 
-// JIT code never nests: of two entries that overlap, the later has overwritten the earlier.
-static void retire_overwritten(struct symbol_table *table) {
-    struct symbol *live = NULL;
+// Of the JIT map entries so far, the one that reaches furthest, and how far those of other names do.
+struct jit_reach {
+    const struct symbol *furthest;
+    uint64_t of_other_names;
+};
+
+// Where the entries before `symbol` that have another name stop covering addresses.
+static uint64_t meet_jit_entry(struct jit_reach *reach, const struct symbol *symbol) {
+    bool is_rival = reach->furthest && strcmp(reach->furthest->mangled_name, symbol->mangled_name) != 0;
+    uint64_t rivals_end = is_rival ? reach->furthest->end : reach->of_other_names;
+    if (is_rival)
+        reach->of_other_names = MAX(reach->of_other_names, MIN(reach->furthest->end, symbol->end));
+    if (!reach->furthest || symbol->end > reach->furthest->end)
+        reach->furthest = symbol;
+    return rivals_end;
+}
+
+// A JIT map has no times, so an address that it gives to different functions belongs to none.
+static bool list_ranges(const struct symbol_table *table, interval_vector *ranges) {
+    struct jit_reach reach = {0};
+    if (!vector_reserve(ranges, table->symbols.count))
+        return false;
     FOR_EACH (symbol, &table->symbols) {
-        if (symbol->origin != ORIGIN_JIT_MAP || symbol->is_alias)
-            continue;
-        if (live && symbol->address < live->end)
-            (symbol->order < live->order ? symbol : live)->is_alias = true;
-        live = symbol->is_alias ? live : symbol;
+        struct interval range = {
+            .start = symbol->address, .end = symbol->end, .value = (uint32_t)(symbol - table->symbols.items)};
+        if (!symbol->is_alias && !vector_push(ranges, range))
+            return false;
+        uint64_t rivals_end = symbol->origin == ORIGIN_JIT_MAP ? meet_jit_entry(&reach, symbol) : 0;
+        struct interval disputed = {
+            .start = range.start, .end = MIN(range.end, rivals_end), .value = NO_INTERVAL};
+        if (disputed.end > disputed.start && !vector_push(ranges, disputed))
+            return false;
     }
+    return true;
 }
 
 static int compare_modes(const void *left, const void *right) {
     const struct mode_change *a = left, *b = right;
-    return a->address != b->address ? COMPARE(a->address, b->address) : a->is_thumb - b->is_thumb;
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    return a->is_data != b->is_data ? b->is_data - a->is_data : a->is_thumb - b->is_thumb;
 }
 
 bool symbol_table_finish(struct symbol_table *table) {
-    vector_sort(&table->symbols, compare_symbols);
+    if (!symbol_table_sort(table))
+        return false;
     vector_sort(&table->modes, compare_modes);
     drop_repeats(table);
     set_ends(table);
-    retire_overwritten(table);
+    table->shown_names = allocate(table->symbols.count, sizeof *table->shown_names);
+    if (!table->shown_names || !symbol_table_tag_namesakes(table))
+        return false;
     interval_vector ranges = {0};
-    free(table->demangled);
-    table->demangled = allocate(table->symbols.count, sizeof *table->demangled);
-    bool ok = table->demangled && vector_reserve(&ranges, table->symbols.count);
-    FOR_EACH (symbol, &table->symbols)
-        if (ok && !symbol->is_alias)
-            ok = vector_push(&ranges, (struct interval){symbol->address, symbol->end,
-                                                        (uint32_t)(symbol - table->symbols.items)});
-    ok = ok && intervals_build(&table->owners, &ranges);
+    bool ok = list_ranges(table, &ranges) && intervals_build(&table->owners, &ranges);
     vector_free(&ranges);
     return ok;
 }
@@ -98,16 +99,29 @@ bool symbol_table_finish(struct symbol_table *table) {
 void symbol_table_free(struct symbol_table *table) {
     vector_free(&table->symbols);
     vector_free(&table->modes);
+    vector_free(&table->sources);
     intervals_free(&table->owners);
-    free(table->demangled);
-    table->demangled = NULL;
+    free(table->shown_names);
+    map_free(&table->tags);
     arena_free(&table->names);
+    *table = (struct symbol_table){0};
+}
+
+uint64_t symbol_table_skip_data(const struct symbol_table *table, uint64_t address) {
+    const struct mode_change *modes = table->modes.items;
+    size_t next = PARTITION_POINT(i, 0, table->modes.count, modes[i].address <= address);
+    if (!next || !modes[next - 1].is_data)
+        return address;
+    while (next < table->modes.count && modes[next].is_data)
+        next++;
+    return next < table->modes.count ? modes[next].address : UINT64_MAX;
 }
 
 bool symbol_table_is_thumb(const struct symbol_table *table, uint64_t address) {
     size_t after = PARTITION_POINT(i, 0, table->modes.count, table->modes.items[i].address <= address);
     const struct symbol *symbol = symbol_table_find(table, address);
-    if (after && (!symbol || table->modes.items[after - 1].address >= symbol->address))
+    if (after && !table->modes.items[after - 1].is_data &&
+        (!symbol || table->modes.items[after - 1].address >= symbol->address))
         return table->modes.items[after - 1].is_thumb;
     return symbol && symbol->is_thumb;
 }

@@ -3,6 +3,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/intervals.h"
+#include "decoder/base/map.h"
 
 #include <stdatomic.h>
 
@@ -17,34 +18,50 @@ enum symbol_origin {
     ORIGIN_KALLSYMS,
     ORIGIN_JIT_MAP,
     ORIGIN_RECORDING,
+    ORIGIN_GO_TABLE,
 };
 
+// A name for some addresses.
 struct symbol {
     uint64_t address, size;
     uint64_t end; // of what it owns; a loader sets it to the furthest that a symbol without a size may reach
     const char *mangled_name;
-    uint32_t order;
+    uint32_t order; // in which it was added
     uint8_t type, binding, origin;
-    bool is_thumb, is_alias;
+    bool is_thumb : 1, is_alias : 1;
 };
 
-// On 32-bit Arm, where Thumb code starts and stops.
+// On 32-bit Arm, where Arm code, Thumb code or data starts.
 struct mode_change {
     uint64_t address;
-    bool is_thumb;
+    bool is_thumb, is_data;
 };
 
+// The local symbols from `first_order` on were compiled from this file.
+struct symbol_source {
+    uint32_t first_order;
+    const char *name;
+};
+
+// Filled by loaders, then finished, and from then on only read. A zeroed table is empty.
 struct symbol_table {
     VECTOR(struct symbol) symbols; // by address
     VECTOR(struct mode_change) modes;
+    VECTOR(struct symbol_source) sources;
     struct intervals owners;
     // One for each symbol, set by symbol_name. Apart from the symbols, so that many fit in the cache.
-    _Atomic(const char *) *demangled;
+    _Atomic(const char *) *shown_names;
+    struct map tags; // by a symbol's order: what tells a static function from others of its name
     struct arena names;
 };
 
-// Copies the name, up to `name_limit` bytes.
-bool symbol_table_add(struct symbol_table *table, struct symbol symbol, size_t name_limit);
+// Copies the name.
+bool symbol_table_add(struct symbol_table *table, struct symbol symbol);
+// For a name that is in the table's arena already.
+static inline bool symbol_table_add_kept(struct symbol_table *table, struct symbol symbol) {
+    symbol.order = (uint32_t)table->symbols.count;
+    return !*symbol.mangled_name || vector_push(&table->symbols, symbol);
+}
 bool symbol_table_finish(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
 
@@ -53,6 +70,12 @@ static inline struct symbol *symbol_table_find(const struct symbol_table *table,
     return index == NO_INTERVAL ? NULL : &table->symbols.items[index];
 }
 
+// For an address among the constants that 32-bit Arm code holds, where code starts again; else the address.
+uint64_t symbol_table_skip_data(const struct symbol_table *table, uint64_t address);
 bool symbol_table_is_thumb(const struct symbol_table *table, uint64_t address);
 // Works before symbol_table_finish too.
 const struct symbol *symbol_table_named(const struct symbol_table *table, const char *mangled_name);
+
+// Steps of symbol_table_finish, in files of their own.
+bool symbol_table_sort(struct symbol_table *table);
+bool symbol_table_tag_namesakes(struct symbol_table *table);

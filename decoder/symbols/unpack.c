@@ -41,7 +41,7 @@ static ssize_t pull_xz(void *state, uint8_t *buffer, size_t size) {
                : -1;
 }
 
-struct file *unpack_xz(const void *bytes, size_t size) {
+static struct file *unpack_xz(const void *bytes, size_t size) {
     lzma_stream stream = {.next_in = bytes, .avail_in = size};
     struct file *copy = NULL;
     if (lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0) == LZMA_OK)
@@ -52,6 +52,28 @@ struct file *unpack_xz(const void *bytes, size_t size) {
     return copy;
 }
 
+struct file *unpack_mini_debug_info(Elf *elf) {
+    GElf_Shdr header;
+    Elf_Scn *section = elf_find_section(elf, ".gnu_debugdata", &header);
+    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    return elf_had_resources() && data ? unpack_xz(data->d_buf, data->d_size) : NULL;
+}
+
+static ssize_t pull_extent(void *state, uint8_t *buffer, size_t size) {
+    struct extent *rest = state;
+    size = MIN(size, rest->size);
+    if (!file_read(rest->file, rest->offset, buffer, size))
+        return -1;
+    rest->offset += size;
+    rest->size -= size;
+    return (ssize_t)size;
+}
+
+struct file *unpack_extent(struct extent extent) {
+    return copy_out(pull_extent, &extent);
+}
+
+// A decompressor and what it has yet to read.
 struct zstd_state {
     ZSTD_DCtx *context;
     ZSTD_inBuffer input;
@@ -59,7 +81,7 @@ struct zstd_state {
 
 static ssize_t pull_zstd(void *state, uint8_t *buffer, size_t size) {
     struct zstd_state *zstd = state;
-    ZSTD_outBuffer output = {buffer, size, 0};
+    ZSTD_outBuffer output = {.dst = buffer, .size = size};
     do {
         if (ZSTD_isError(ZSTD_decompressStream(zstd->context, &output, &zstd->input)))
             return -1;
@@ -68,8 +90,12 @@ static ssize_t pull_zstd(void *state, uint8_t *buffer, size_t size) {
 }
 
 static struct file *unpack_zstd(const void *bytes, size_t size) {
-    struct zstd_state state = {ZSTD_createDCtx(), {bytes, size, 0}};
-    struct file *copy = state.context || fail_memory() ? copy_out(pull_zstd, &state) : NULL;
+    struct zstd_state state = {.context = ZSTD_createDCtx(), .input = {.src = bytes, .size = size}};
+    if (!state.context) {
+        fail_memory();
+        return NULL;
+    }
+    struct file *copy = copy_out(pull_zstd, &state);
     ZSTD_freeDCtx(state.context);
     return copy;
 }
@@ -86,8 +112,12 @@ static ssize_t pull_gzip(void *state, uint8_t *buffer, size_t size) {
 
 static struct file *unpack_gzip(void *bytes, size_t size) {
     z_stream stream = {.next_in = bytes, .avail_in = (unsigned)size};
-    struct file *copy =
-        inflateInit2(&stream, 16 + MAX_WBITS) == Z_OK || fail_memory() ? copy_out(pull_gzip, &stream) : NULL;
+    enum { EXPECT_GZIP_HEADER = 16 };
+    if (inflateInit2(&stream, EXPECT_GZIP_HEADER + MAX_WBITS) != Z_OK) {
+        fail_memory();
+        return NULL;
+    }
+    struct file *copy = copy_out(pull_gzip, &stream);
     inflateEnd(&stream);
     return copy;
 }
@@ -102,8 +132,10 @@ struct file *unpack_file(const struct file *packed, const char *name) {
     if (packed->size <= MAX_PACKED_SIZE && file_read_onto(packed, 0, packed->size, &bytes)) {
         if (ends_with(name, ".gz"))
             copy = unpack_gzip(bytes.items, bytes.count);
+        else if (ends_with(name, ".xz"))
+            copy = unpack_xz(bytes.items, bytes.count);
         else
-            copy = (ends_with(name, ".xz") ? unpack_xz : unpack_zstd)(bytes.items, bytes.count);
+            copy = unpack_zstd(bytes.items, bytes.count);
     }
     vector_free(&bytes);
     return copy;
@@ -138,9 +170,11 @@ static ZPOS64_T tell_stream(void *unused, void *state) {
 static long seek_stream(void *unused, void *state, ZPOS64_T offset, int origin) {
     (void)unused;
     struct apk_stream *stream = state;
-    stream->position = offset + (origin == ZLIB_FILEFUNC_SEEK_END   ? stream->file->size
-                                 : origin == ZLIB_FILEFUNC_SEEK_CUR ? stream->position
-                                                                    : 0);
+    if (origin == ZLIB_FILEFUNC_SEEK_END)
+        offset += stream->file->size;
+    else if (origin == ZLIB_FILEFUNC_SEEK_CUR)
+        offset += stream->position;
+    stream->position = offset;
     return 0;
 }
 
@@ -150,8 +184,13 @@ static int stream_status(void *unused, void *state) {
 }
 
 static unzFile open_apk(struct apk_stream *stream) {
-    zlib_filefunc64_def functions = {open_stream, read_stream,   NULL,          tell_stream,
-                                     seek_stream, stream_status, stream_status, stream};
+    zlib_filefunc64_def functions = {.zopen64_file = open_stream,
+                                     .zread_file = read_stream,
+                                     .ztell64_file = tell_stream,
+                                     .zseek64_file = seek_stream,
+                                     .zclose_file = stream_status,
+                                     .zerror_file = stream_status,
+                                     .opaque = stream};
     errno = 0;
     return unzOpen2_64("", &functions);
 }
@@ -168,7 +207,7 @@ static ssize_t pull_zip(void *archive, uint8_t *buffer, size_t size) {
 }
 
 struct file *unpack_apk_entry(const struct file *apk, const char *entry) {
-    struct apk_stream stream = {apk, 0};
+    struct apk_stream stream = {.file = apk};
     unzFile archive = open_apk(&stream);
     bool found = unzLocateFile(archive, entry, 1) == UNZ_OK && unzOpenCurrentFile(archive) == UNZ_OK;
     struct file *copy = found ? copy_out(pull_zip, archive) : NULL;
@@ -177,7 +216,7 @@ struct file *unpack_apk_entry(const struct file *apk, const char *entry) {
 }
 
 char *apk_entry_at(const struct file *apk, uint64_t offset, uint64_t *start) {
-    struct apk_stream stream = {apk, 0};
+    struct apk_stream stream = {.file = apk};
     unzFile archive = open_apk(&stream);
     char name[1024] = "", *found = NULL;
     unz_file_info64 entry;

@@ -1,14 +1,17 @@
 #include "decoder/trace/diagnose.h"
 
 #include "decoder/base/pipeline.h"
+#include "decoder/resolve/name_notes.h"
 
+// A pass over one stream.
 struct sweep {
     const struct source *source;
     const struct stream *stream;
     size_t next;
 };
 
-struct task {
+// A piece to decode, and then what was noted in it.
+struct piece_notes {
     size_t piece;
     struct notes notes;
 };
@@ -18,17 +21,21 @@ static enum task_plan plan(void *context, void *task) {
     while (sweep->next < sweep->stream->piece_count && sweep->source->is_known_empty &&
            sweep->source->is_known_empty(sweep->stream, sweep->next))
         sweep->next++;
-    ((struct task *)task)->piece = sweep->next;
+    ((struct piece_notes *)task)->piece = sweep->next;
     return sweep->next++ < sweep->stream->piece_count ? TASK_TO_RUN : TASK_NONE_LEFT;
 }
 
 static bool run(void *context, void *argument, unsigned worker) {
     (void)worker;
     const struct sweep *sweep = context;
-    struct task *task = argument;
+    struct piece_notes *task = argument;
     struct batch *batch = sweep->source->decode(sweep->stream, task->piece, WANT_RECORDS | WANT_NOTES);
     if (!batch)
         return false;
+    if (sweep->source->place_of && !note_names(sweep->source, batch)) {
+        batch_free(batch);
+        return false;
+    }
     task->notes = batch->notes;
     batch->notes = (struct notes){0};
     batch_free(batch);
@@ -36,20 +43,20 @@ static bool run(void *context, void *argument, unsigned worker) {
 }
 
 static void discard(void *task) {
-    notes_free(&((struct task *)task)->notes);
+    notes_free(&((struct piece_notes *)task)->notes);
 }
 
 static bool diagnose_stream(const struct source *source, const struct stream *stream, struct notes *notes) {
-    struct sweep sweep = {source, stream, 0};
+    struct sweep sweep = {.source = source, .stream = stream};
     struct pipeline *pipeline = pipeline_new((struct job){.pool = stream->input->workers,
                                                           .context = &sweep,
-                                                          .task_size = sizeof(struct task),
+                                                          .task_size = sizeof(struct piece_notes),
                                                           .per_thread = 8,
                                                           .eager = true,
                                                           .plan = plan,
                                                           .run = run,
                                                           .discard = discard});
-    for (struct task *task; pipeline && !failed() && (task = pipeline_next(pipeline));) {
+    for (struct piece_notes *task; pipeline && !failed() && (task = pipeline_next(pipeline));) {
         notes_add_all(notes, &task->notes);
         discard(task);
     }
@@ -76,5 +83,6 @@ bool input_diagnose(struct input *input) {
         ok = diagnose_source(sources[kind], input);
     if (!ok)
         notes_free(&input->diagnosis);
-    return input->has_diagnosis = ok;
+    input->has_diagnosis = ok;
+    return ok;
 }

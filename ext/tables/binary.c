@@ -3,21 +3,23 @@
 static const char *const kinds[] = {"program", "kernel", "module", "vdso", "jit", "bpf", "dump"};
 
 static const char *found_at(struct binary *binary) {
-    if (binary->file->dump || !binary_locate(binary))
-        return binary->file->dump ? binary->file->dump->path : NULL;
-    return binary->image.found_at        ? binary->image.found_at
-           : binary_load_symbols(binary) ? binary->symbols_found_at
-                                         : NULL;
+    if (binary->file->dump)
+        return binary->file->dump->path;
+    if (!binary_locate(binary))
+        return NULL;
+    if (binary->image.found_at)
+        return binary->image.found_at;
+    return binary_load_symbols(binary) ? binary->symbols_found_at : NULL;
 }
 
 static const char *status_of(struct binary *binary) {
-    if (binary->file->dump || (found_at(binary) && binary->image.file))
+    if (binary->file->dump || (binary_locate(binary) && binary->image.file && binary->image.summary.has_code))
         return "found";
     if (failed() || !binary_load_symbols(binary))
         return NULL;
-    return binary->symbols.symbols.count ? "symbols_only"
-           : binary_rejections(binary)   ? "rejected"
-                                         : "missing";
+    if (binary->symbols.symbols.count)
+        return "symbols_only";
+    return binary_rejections(binary) ? "rejected" : "missing";
 }
 
 static const char *build_id_of(struct binary *binary) {
@@ -53,8 +55,8 @@ static const char *rejections_of(struct binary *binary) {
       "found, symbols_only (names but no code), rejected or missing") \
     X(verified, INTEGER, 0, WHEN(binary_locate(row) && row->image.file, flag(row->file->build_id.size)), \
       "1 if a recorded build id proves the found file right") \
-    X(found_at, TEXT, 0, text(found_at(row)), "the file in use") \
-    X(debug_file, TEXT, 0, text(debug_file_of(row)), "the file that has its debug information") \
+    X(found_at, TEXT, 0, text(binary_printable(row, found_at(row))), "the file in use") \
+    X(debug_file, TEXT, 0, text(binary_printable(row, debug_file_of(row))), "the file that has its debug information") \
     X(rejected, TEXT, 0, text(rejections_of(row)), "files that were passed over, each with the reason")
 // clang-format on
 

@@ -3,9 +3,23 @@
 
 #define TEXTS note_text_of(row->kind)
 
-static bool write_message(const struct note *note, byte_vector *message) {
-    return bytes_format(message, "%s%s%s", note_text_of(note->kind)->message, *note->subject ? ": " : "",
-                        note->subject);
+static struct cell percentage_of(const struct note *note, const struct input *input) {
+    const char *unit = note_text_of(note->kind)->unit;
+    uint64_t total = input->diagnosis.row_count;
+    if (!unit || strcmp(unit, "rows") != 0 || !total)
+        return NO_VALUE;
+    return word((200 * note->amount + total) / (2 * total));
+}
+
+static bool write_message(const struct note *note, const struct input *input, byte_vector *message) {
+    if (!bytes_format(message, "%s%s%s", note_text_of(note->kind)->message, *note->subject ? ": " : "",
+                      note->subject))
+        return false;
+    struct cell share = percentage_of(note, input);
+    if (!share.present)
+        return true;
+    return share.value ? bytes_format(message, " (%d%% of rows)", (int)share.value)
+                       : bytes_format(message, " (under 1%% of rows)");
 }
 
 static const char *advice_for(const struct note_text *texts, const struct recording *recording) {
@@ -21,7 +35,7 @@ static const char *advice_for(const struct note_text *texts, const struct record
 #define COLUMNS(X) \
     X(severity, TEXT, 0, text(TEXTS->severity), "error (rows are missing), warning or info") \
     X(kind, TEXT, 0, text(TEXTS->kind), "such as lost_records, overflow, no_sync or no_code") \
-    X(message, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_message(row, &batch->scratch)), "what happened") \
+    X(message, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_message(row, INPUT, &batch->scratch)), "what happened") \
     X(subject, TEXT, 0, WHEN(*row->subject, text(row->subject)), \
       "the binary, record type or other thing concerned") \
     X(amount, INTEGER, 0, integer_if(TEXTS->unit && row->amount, (int64_t)row->amount), "how much") \
@@ -30,7 +44,9 @@ static const char *advice_for(const struct note_text *texts, const struct record
     X(file_offset, INTEGER, 0, integer_if(row->offset != NO_OFFSET, (int64_t)row->offset), \
       "where it first occurs") \
     X(advice, TEXT, 0, text(advice_for(TEXTS, INPUT->recording)), "what to do") \
-    FILE_COLUMN(X, INPUT->recording)
+    FILE_COLUMN(X, INPUT->recording) \
+    X(share, INTEGER, 0, percentage_of(row, INPUT), \
+      "where the unit is rows: their percentage of the recording's samples, SPE records and ETM branches")
 // clang-format on
 
 COLUMNS(DEFINE_READER)

@@ -2,13 +2,14 @@
 
 enum { BINARY, ADDRESS };
 
-struct frame {
+// One function of the chain, and the place in it.
+struct inline_frame {
     const char *name, *mangled_name, *file;
     uint32_t line, column;
     bool is_inlined;
 };
 
-#define ROW const struct frame *row = LIST_ROW(struct frame)
+#define ROW const struct inline_frame *row = LIST_ROW(struct inline_frame)
 // clang-format off
 #define COLUMNS(X) \
     X(depth, INTEGER, 0, integer((int64_t)index), "0 for the innermost function") \
@@ -29,22 +30,24 @@ static const struct column columns[] = {
 // The outermost frame takes the symbol's name, as other tables do.
 static bool add_frames(struct list_batch *list, struct location location) {
     const struct line_row *line = location_line(location);
-    struct frame frame = line ? (struct frame){.file = line->file, .line = line->line, .column = line->column}
-                              : (struct frame){0};
+    struct inline_frame frame =
+        line ? (struct inline_frame){.file = line->file, .line = line->line, .column = line->column}
+             : (struct inline_frame){0};
     struct scope *scope = location_scope(location);
     for (; scope && scope->caller; scope = scope->caller) {
-        frame.name = cached_name(location.binary, frame.mangled_name = scope->mangled_name, &scope->name);
+        frame.name = scope_name(location.binary, scope);
+        frame.mangled_name = binary_printable(location.binary, scope->mangled_name);
         frame.is_inlined = true;
         if (!list_add(list, frame))
             return false;
-        frame =
-            (struct frame){.file = scope->call_file, .line = scope->call_line, .column = scope->call_column};
+        frame = (struct inline_frame){
+            .file = scope->call_file, .line = scope->call_line, .column = scope->call_column};
     }
     struct symbol *symbol = location_symbol(location);
     if (symbol || scope) {
-        frame.mangled_name = symbol ? symbol->mangled_name : scope->mangled_name;
-        frame.name = symbol ? symbol_name(location.binary, symbol)
-                            : cached_name(location.binary, frame.mangled_name, &scope->name);
+        frame.mangled_name =
+            binary_printable(location.binary, symbol ? symbol->mangled_name : scope->mangled_name);
+        frame.name = symbol ? symbol_name(location.binary, symbol) : scope_name(location.binary, scope);
     }
     return (!frame.name && !frame.file) || list_add(list, frame);
 }

@@ -3,79 +3,129 @@
 #include "decoder/etm/a64.h"
 #include "ext/tables/common.h"
 
-#include <elf.h>
-
 enum { MAPPING, START, LENGTH };
 
-// Zero where the code is not available.
-static uint32_t code_at(struct location location) {
-    uint8_t bytes[4] = {0};
-    if (location.binary) {
-        struct code_span span = code_span_of(location);
-        code_span_read(&span, location.address, bytes, sizeof bytes);
-    }
-    return load_u32(bytes);
-}
+// One instruction. It has no bytes where the code is not available.
+struct listed {
+    struct place place;
+    enum isa isa;
+    size_t available;
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
+};
 
-static bool is_a64(struct location location) {
-    return location.binary && location.binary->image.file &&
-           location.binary->image.summary.machine == EM_AARCH64;
-}
-
-static struct cell is_conditional(struct location location) {
+static struct cell is_conditional(const struct listed *instruction) {
     struct waypoint waypoint;
-    return WHEN(is_a64(location),
-                flag(a64_waypoint(code_at(location), false, &waypoint) && waypoint.flags & STEP_CONDITIONAL));
+    if (instruction->isa != ISA_A64 || !instruction->available)
+        return NO_VALUE;
+    return flag(a64_waypoint(load_u32(instruction->bytes), false, &waypoint) &&
+                waypoint.flags & STEP_CONDITIONAL);
 }
 
-static bool write_disassembly(struct location location, byte_vector *text) {
+// Returns its size, or 0.
+static size_t print(const struct listed *instruction, char line[DISASSEMBLY_SIZE]) {
+    if (!instruction->available)
+        return 0;
+    uint64_t address = place_location(instruction->place).address;
+    return disassemble(instruction->isa, instruction->bytes, instruction->available, address, line);
+}
+
+static bool write_disassembly(const struct listed *instruction, byte_vector *text) {
     char line[DISASSEMBLY_SIZE];
-    return location.binary && disassemble_location(location, line) && bytes_append(text, line, strlen(line));
+    return print(instruction, line) && bytes_append(text, line, strlen(line));
 }
 
-#define ROW struct place row = *LIST_ROW(struct place)
+#define ROW const struct listed *row = LIST_ROW(struct listed)
 // clang-format off
 #define COLUMNS(X) \
-    WHERE_COLUMNS(X, , row) \
-    X(build_id, TEXT, 0, text(row.mapping->region.file->build_id_text), "the binary's, as recorded") \
-    X(conditional, INTEGER, 0, is_conditional(place_location(row)), \
-      "1 for a conditional branch; NULL outside AArch64 binaries") \
-    X(disassembly, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_disassembly(place_location(row), &batch->scratch)), \
+    WHERE_COLUMNS(X, , row->place) \
+    X(build_id, TEXT, 0, text(row->place.mapping->region.file->build_id_text), "the binary's, as recorded") \
+    X(conditional, INTEGER, 0, is_conditional(row), \
+      "1 for a conditional branch; NULL outside AArch64 code") \
+    X(disassembly, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_disassembly(row, &batch->scratch)), \
       "as text, with ELF addresses as branch targets; needs LLVM")
 // clang-format on
 
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {
     PARAMETER_COLUMN(in_mapping, INTEGER, "a mapping's id"),
-    PARAMETER_COLUMN(start_pc, INTEGER, "the first run-time address; odd for Thumb code"),
-    PARAMETER_COLUMN(instructions, INTEGER, "how many; if left out, the rest of an AArch64 function"),
+    PARAMETER_COLUMN(start_pc, INTEGER, "the first run-time address; on 32-bit Arm, odd for Thumb code"),
+    PARAMETER_COLUMN(instructions, INTEGER, "how many; if left out, the rest of the function"),
     TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
 
-static size_t length_of(struct place start, struct cell length) {
-    if (length.present)
-        return (size_t)MAX(length.value, 0);
-    struct location location = place_location(start);
-    const struct symbol *symbol = is_a64(location) ? location_symbol(location) : NULL;
-    return symbol ? (symbol->end - location.address) / 4 : 0;
+static enum isa isa_of(struct place place) {
+    struct location location = place_location(place);
+    if (!location.binary)
+        location.binary = place.mapping->region.file->binary;
+    return isa_at(location);
 }
 
-// at[0] counts instructions and at[1] their bytes.
-static bool fill(struct list_batch *list) {
-    const struct cell *parameters = list->request->parameters;
-    bool is_given = parameters[MAPPING].present && parameters[START].present,
-         is_thumb = parameters[START].value & 1;
-    struct place start = {is_given ? trace_mapping(list->request->trace, parameters[MAPPING].value) : NULL,
-                          (uint64_t)parameters[START].value - is_thumb, true};
-    size_t length = start.mapping ? length_of(start, parameters[LENGTH]) : 0;
-    for (; list->at[0] < length && list->batch.count < ROWS_AT_A_TIME; list->at[0]++) {
-        struct place place = {start.mapping, start.pc + list->at[1], true};
+static bool is_x86(enum isa isa) {
+    return isa == ISA_X86 || isa == ISA_X86_64;
+}
+
+static struct listed read_instruction(struct place place, bool is_thumb) {
+    struct listed instruction = {.place = place, .isa = is_thumb ? ISA_T32 : isa_of(place)};
+    struct code_span span = code_span_at(place, MOMENT_FIRST);
+    instruction.available = code_span_read(&span, place.pc, instruction.bytes, sizeof instruction.bytes);
+    return instruction;
+}
+
+// 0 where that cannot be told. x86 needs LLVM for it.
+static size_t size_of(const struct listed *instruction) {
+    char line[DISASSEMBLY_SIZE];
+    if (is_x86(instruction->isa))
+        return print(instruction, line);
+    return instruction->isa == ISA_T32 ? t32_size(instruction->bytes[1]) : 4;
+}
+
+// 0 without a symbol or a file.
+static uint64_t rest_of_function(struct place start) {
+    struct location location = place_location(start);
+    const struct symbol *symbol = location_symbol(location);
+    return symbol && code_span_at(start, MOMENT_FIRST).code ? symbol->end - location.address : 0;
+}
+
+static uint64_t size_of_constants_at(struct place place) {
+    struct location location = place_location(place);
+    return location.binary
+               ? symbol_table_skip_data(&location.binary->symbols, location.address) - location.address
+               : 0;
+}
+
+// at[0] counts instructions and at[1] bytes.
+static bool add_instructions(struct list_batch *list, struct place start, bool is_thumb, struct cell length) {
+    uint64_t limit = length.present ? UINT64_MAX : rest_of_function(start);
+    size_t count = length.present ? (size_t)MAX(length.value, 0) : SIZE_MAX;
+    while (list->at[0] < count && list->at[1] < limit && list->batch.count < ROWS_AT_A_TIME) {
+        struct place place = place_in(start.mapping, start.pc + list->at[1]);
         if (!mapping_covers(start.mapping, place.pc))
             break;
-        if (!list_add(list, place))
+        uint64_t skipped = length.present ? 0 : size_of_constants_at(place);
+        if (skipped) {
+            list->at[1] += MIN(skipped, limit - list->at[1]);
+            continue;
+        }
+        struct listed instruction = read_instruction(place, is_thumb);
+        if (!list_add(list, instruction))
             return false;
-        list->at[1] += is_thumb ? t32_size((uint8_t)(code_at(place_location(place)) >> 8)) : 4;
+        list->at[0]++;
+        size_t size = list->at[0] < count ? size_of(&instruction) : 0;
+        list->at[1] = size ? list->at[1] + size : limit;
     }
-    return list->batch.count > 0;
+    return !failed() && list->batch.count > 0;
+}
+
+static bool fill(struct list_batch *list) {
+    const struct cell *parameters = list->request->parameters;
+    if (!parameters[MAPPING].present || !parameters[START].present)
+        return false;
+    const struct mapping *mapping = trace_mapping(list->request->trace, parameters[MAPPING].value);
+    if (!mapping)
+        return false;
+    struct place start = place_in(mapping, (uint64_t)parameters[START].value);
+    bool is_thumb = start.pc & 1 && !is_x86(isa_of(start));
+    start.pc -= is_thumb;
+    return add_instructions(list, start, is_thumb, parameters[LENGTH]);
 }
 
 static struct row_source *open(const struct request *request) {

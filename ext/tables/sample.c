@@ -2,11 +2,6 @@
 
 #define IF_RECORDED(field, value) WHEN(sample_has(row, field), value)
 
-static struct place place_of(struct sample_batch *batch, const struct sample *sample) {
-    return sample_has(sample, SAMPLE_IP) ? sample_place(batch, sample, sample->pc, sample->mode)
-                                         : (struct place){0};
-}
-
 static struct cell stack_pointer_of(const struct sample_batch *batch, const struct sample *sample) {
     uint64_t value;
     return WHEN(sample_stack_pointer(batch, sample, &value), word(value));
@@ -43,7 +38,7 @@ static struct cell weight_of(const struct sample *sample) {
     X(id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(batch_id(batch, (uint32_t)index)), \
       "rises in file order") \
     WHO_COLUMNS(X, &row->who, time_of_sample(row)) \
-    WHERE_COLUMNS(X, , place_of(SAMPLES, row)) \
+    WHERE_COLUMNS(X, , sample_own_place(SAMPLES, row)) \
     X(event, TEXT, 0, text(row->event->name), "the event's name") \
     X(period, INTEGER, 0, period_of_sample(row), "events that the sample stands for") \
     X(mode, TEXT, 0, text(cpu_mode_name(row->mode)), \

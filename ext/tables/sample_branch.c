@@ -23,6 +23,7 @@ enum { MISPREDICTED = 1, PREDICTED = 2 };
     X(cycles, INTEGER, 0, integer_if(CYCLES, CYCLES), \
       "since the branch before") \
     X(flags, INTEGER, 0, word(FLAGS), "all of perf's flag bits") \
+    OWNER_COLUMNS(X) \
     X(is_open_call, INTEGER, 0, flag(sample_branches_are_calls(OWNER)), \
       "1 with --call-graph lbr, where the entries are the call chain and not the latest branches")
 // clang-format on

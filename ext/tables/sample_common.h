@@ -21,3 +21,14 @@ static inline struct cell period_of_sample(const struct sample *sample) {
 #define SAMPLE_ID_COLUMN(X)                                                                                  \
     X(sample_id, INTEGER, VARIED | JOINED_ON | IS_ID, integer(batch_id(batch, row->sample)),                 \
       "joins with sample.id")
+
+// clang-format off
+#define OWNER_COLUMNS(X) \
+    X(time_ns, INTEGER, VARIED | JOINED_ON | IS_TIME, time_of_sample(OWNER), "the sample's time") \
+    X(cpu, INTEGER, 0, known(OWNER->who.cpu), "the sample's CPU") \
+    X(pid, INTEGER, 0, known(OWNER->who.pid), "the sample's process") \
+    X(tid, INTEGER, 0, known(OWNER->who.tid), "the sample's thread") \
+    X(comm, TEXT, 0, text(OWNER->who.comm), "that thread's name at the time") \
+    X(event, TEXT, 0, text(OWNER->event->name), "the sample's event") \
+    X(period, INTEGER, 0, period_of_sample(OWNER), "the sample's period")
+// clang-format on

@@ -24,13 +24,7 @@ static struct cell as_recorded(struct cell address, const struct sample_part *ro
     X(source_line, INTEGER, 0, number_of_line(location_line(place_location(PLACE))), \
       "line in that file; for a caller, that of the call") \
     X(mapping_id, INTEGER, 0, mapping_id_of(PLACE), "joins with mapping.id") \
-    X(time_ns, INTEGER, VARIED | JOINED_ON | IS_TIME, time_of_sample(OWNER), "the sample's time") \
-    X(cpu, INTEGER, 0, known(OWNER->who.cpu), "the sample's CPU") \
-    X(pid, INTEGER, 0, known(OWNER->who.pid), "the sample's process") \
-    X(tid, INTEGER, 0, known(OWNER->who.tid), "the sample's thread") \
-    X(comm, TEXT, 0, text(OWNER->who.comm), "that thread's name at the time") \
-    X(event, TEXT, 0, text(OWNER->event->name), "the sample's event") \
-    X(period, INTEGER, 0, period_of_sample(OWNER), "the sample's period") \
+    OWNER_COLUMNS(X) \
     X(kind, TEXT, NEEDS_STACKS, text(frame_kind_name(row->frame.kind)), \
       "native, interpreted, jit, or runtime for what Android's runtime puts between Java methods") \
     X(found_by, TEXT, 0, text(frame_origin_name(row->frame.origin)), \

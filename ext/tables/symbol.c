@@ -1,15 +1,15 @@
 #include "ext/tables/binaries.h"
 
 static const char *const types[] = {"function", "object", "label", "plt"};
-static const char *const origins[] = {"symtab", "debug_file", "dynsym",  "mini_debug_info",
-                                      "plt",    "kallsyms",   "jit_map", "recording"};
+static const char *const origins[] = {"symtab",   "debug_file", "dynsym",    "mini_debug_info", "plt",
+                                      "kallsyms", "jit_map",    "recording", "go_table"};
 
 #define ROW struct symbol *row = &current_binary(batch)->symbols.symbols.items[index]
 // clang-format off
 #define COLUMNS(X) \
     X(binary, TEXT, 0, text(current_binary(batch)->file->path), "the recorded path") \
-    X(name, TEXT, 0, text(symbol_name(current_binary(batch), row)), "demangled") \
-    X(mangled_name, TEXT, 0, text(row->mangled_name), "as the binary has it") \
+    X(name, TEXT, 0, text(symbol_name(current_binary(batch), row)), "as the column symbol of other tables has it") \
+    X(mangled_name, TEXT, 0, text(binary_printable(current_binary(batch), row->mangled_name)), "as the binary has it") \
     X(elf_address, INTEGER, 0, word(row->address), \
       "where it starts, as linked; for JIT code, at run time") \
     X(size, INTEGER, 0, word(row->size), "as the binary has it; 0 if not given") \
@@ -17,7 +17,7 @@ static const char *const origins[] = {"symtab", "debug_file", "dynsym",  "mini_d
       "just past what it covers; without a size, that is up to the next symbol") \
     X(type, TEXT, 0, text(types[row->type]), "function, object, label or plt") \
     X(origin, TEXT, 0, text(origins[row->origin]), \
-      "symtab, dynsym, debug_file, mini_debug_info, plt, kallsyms, jit_map or recording") \
+      "symtab, dynsym, debug_file, mini_debug_info, plt, kallsyms, jit_map, recording or go_table") \
     X(alias, INTEGER, 0, flag(row->is_alias), \
       "1 if another symbol names the rows at its address") \
     X(build_id, TEXT, 0, text(current_binary(batch)->file->build_id_text), "the binary's, as recorded")
