@@ -23,7 +23,8 @@ NOP = bytes.fromhex("1f2003d5")
 
 
 def run(*command, **keywords):
-    process = subprocess.run([str(word) for word in command], capture_output=True, text=True, **keywords)
+    process = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                             errors="surrogateescape", **keywords)
     if process.returncode:
         raise AssertionError(f"{command}: {process.stderr}")
     return process.stdout
@@ -59,7 +60,7 @@ def section_of(binary, name):
 
 def symbols_of(binary):
     """{name: (address, size)} by llvm-nm."""
-    lines = (line.split() for line in run("llvm-nm", "--defined-only", "-P", binary).splitlines())
+    lines = (line.rsplit(maxsplit=3) for line in run("llvm-nm", "--defined-only", "-P", binary).splitlines())
     return {name: (int(address, 16), int(size, 16)) for name, _, address, size in lines}
 
 

@@ -85,6 +85,27 @@ class Lifetimes(TestCase):
             "SELECT m.binary, pc - start_address + file_offset FROM sample s JOIN mapping m ON m.id = mapping_id "
             "AND m.pid = s.pid AND time_ns >= start_ns AND time_ns < end_ns ORDER BY time_ns"), expected)
 
+    def test_long_chain_of_forks(self):
+        items = [mmap(100, 1, "/a"), mmap(100, 1, "/first", BASE + 2 * PAGE)]
+        for pid in range(101, 400):
+            items += [records.fork(Who(pid, pid, pid), Who(pid - 1, pid - 1)), sample(BASE + PAGE, pid, 1000)]
+            if pid % 50 == 0:
+                items.append(mmap(pid, pid + 1, f"/from{pid}", BASE + 3 * PAGE, 1))
+        self.record(*items)
+        self.assertEqual(self.rows("SELECT count(*), count(DISTINCT m.id) FROM sample s JOIN mapping m ON "
+                                   "m.id = s.mapping_id AND m.pid = s.pid, mapped_instruction(m.id, s.pc, 1) i "
+                                   "WHERE i.symbol = 'in_a'"), [(299, 299)])
+        self.assertEqual(self.rows("SELECT binary FROM mapping WHERE pid = 399 ORDER BY start_address"),
+                         [("/a",), ("/first",), ("/from350",)])
+
+    def test_forks_do_not_copy_mappings(self):
+        items = [mmap(7, 1, f"/lib{n}", BASE + n * PAGE, 1) for n in range(5000)]
+        for pid in range(100, 20_100):  # copies would take over 10 GB
+            items += [records.fork(Who(pid, pid, 5), Who(7, 7)), mmap(pid, 6, "//anon", BASE, 1),
+                      sample(BASE + 9 * PAGE, pid)]
+        self.record(*items)
+        self.assertEqual(self.rows("SELECT binary, count(DISTINCT mapping_id) FROM sample"), [("/lib9", 20_000)])
+
     def test_100000_mappings_and_10000_threads(self):
         count = 100_000
         items = [mmap(7, 10 + n, f"/lib{n}", BASE + n * 7919 % count * PAGE, 1) for n in range(count)]

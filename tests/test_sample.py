@@ -42,7 +42,7 @@ class SampleTest(recorded.TestCase):
                 "SELECT pid, tid, time_ns, cpu, pc, symbol, period, mode FROM sample",
                 "SELECT f.time_ns, depth, f.pc, f.symbol FROM sample s JOIN sample_frame f ON sample_id = s.id"
                 " ORDER BY s.id, depth",
-                "SELECT time_ns, depth, from_pc, from_symbol, to_pc, to_symbol, mispredicted"
+                "SELECT sample.time_ns, depth, from_pc, from_symbol, to_pc, to_symbol, mispredicted"
                 " FROM sample_branch JOIN sample ON sample_id = id ORDER BY id, depth"], threads=threads)
             for actual, wanted in zip(tables, expected):
                 self.assertRows(actual, wanted, f"{threads} threads")
@@ -115,7 +115,7 @@ class SampleTest(recorded.TestCase):
         recording = recording_of(Sample(TASK, 1), records.Record(records.Type.SAMPLE, bytes(8)),
                                  Sample(TASK, 2))
         self.assertEqual(self.queries(recording, ["SELECT pc FROM sample", DIAGNOSTICS]),
-                         [[(1,), (2,)], [("damaged_record", 16)]])
+                         [[(1,), (2,)], [("damaged_record", 16), ("unmapped_address", 2)]])
 
     def test_time_filters_find_samples_out_of_order(self):
         times = Random(1).sample(range(1, 20_001), 20_000)

@@ -51,7 +51,7 @@ def dumped_samples(path):
 def our_samples(path):
     samples, *lists = support.queries(path, [
         "SELECT id, time_ns, pid, tid, pc, period, ifnull(data_address, 0) FROM sample",
-        "SELECT sample_id, pc FROM sample_frame",
+        "SELECT sample_id, pc FROM sample_frame WHERE found_by = 'recorded'",
         "SELECT sample_id, ifnull(from_pc, 0), ifnull(to_pc, 0), ifnull(cycles, 0), mispredicted IS 1"
         " FROM sample_branch",
         "SELECT sample_id, name, value FROM sample_register"])
@@ -92,7 +92,8 @@ class CorpusTest(Comparison):
             with self.subTest(path.name):
                 counts = support.query(path, """SELECT (SELECT count(*) FROM sample),
                     (SELECT value FROM trace_info WHERE key = 'mmap_records'),
-                    (SELECT count(*) FROM diagnostic WHERE kind != 'lost_records')""")
+                    (SELECT count(*) FROM diagnostic WHERE kind != 'lost_records' AND kind NOT LIKE 'stack%'
+                        AND unit IS NOT 'rows')""")
                 self.assertEqual(counts, [(int(expected["sample_records"]), expected["mmap_records"], 0)])
 
     def test_samples_chains_branches_and_registers(self):

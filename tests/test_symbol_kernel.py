@@ -82,8 +82,39 @@ class Kernel(TestCase):
     def test_module_symbols_of_another_boot_are_not_used(self):
         self.kernel(records.mmap(KERNEL, MODULE, 0x1000, "[snd]", mode=records.KERNEL),
                     sample(MODULE + 4)).write(self.trace)
-        put(self.beside / "kallsyms", kallsyms(LINKED) + f"{MODULE:x} t play\t[snd]\n")
+        put(self.symfs / "kallsyms", kallsyms(LINKED) + f"{MODULE:x} t play\t[snd]\n")
         self.assertEqual(self.names(), ["schedule", None])
+
+    def test_kallsyms_beside_the_recording_must_agree_with_it(self):
+        self.kernel().write(self.trace)
+        other_boot = LINKED + 0x4000_0000
+        for text, expected in ((kallsyms(RUNNING), "schedule"), (f"{RUNNING:x} T stray\n", None),
+                               (kallsyms(other_boot) + f"{other_boot + len(CODE):x} D _edata\n", "schedule"),
+                               (kallsyms(other_boot) + f"{other_boot + len(CODE) + 8:x} D _edata\n", None)):
+            put(self.beside / "kallsyms", text)
+            self.assertEqual(self.names(), [expected])
+        self.assertEqual(self.rows("SELECT kind, share, advice LIKE '%/proc/kallsyms%' FROM diagnostic"),
+                         [("no_kernel_names", 100, 1)])
+
+    def test_vmlinux_without_the_recorded_symbol(self):
+        image = self.compile('.section .head, "ax"\n.skip 0x100\n.text\nfirst: nop\nsecond: nop\n', "-nostdlib",
+                             "-static", "-Wl,-e0,-T," + str(put(self.folder / "script", (
+                                 f"SECTIONS {{ . = {LINKED}; .head : {{ *(.head) }} .text : {{ *(.text) }} }}"))),
+                             "-Wl,--build-id=none", name="vmlinux")
+        self.record(records.kernel_mmap(RUNNING + 0x100, 0x1000, "_stext"), sample(RUNNING + 0x104))
+        self.assertEqual(self.rows("SELECT symbol, elf_address FROM sample", vmlinux=image),
+                         [("second", signed(LINKED + 0x104))])
+
+    def test_module_with_stubs_before_its_text(self):
+        source = '.section .plt, "ax"\n.byte 0\n.section .code, "ax"\n' + "".join(
+            f".type {name}, %function\n{name}: .skip 32\n.size {name}, 32\n" for name in ("one", "two"))
+        module = self.compile(source, "-c", name="m.ko")
+        run("aarch64-linux-gnu-objcopy", "-R.text", "--rename-section=.code=.text", module)
+        self.kernel(records.mmap(KERNEL, MODULE, 0x1000, "/m.ko", mode=records.KERNEL),
+                    sample(MODULE + 0x34), sample(MODULE + 0x54)).write(self.trace)
+        self.assertEqual(self.names(), [None, None, None])
+        put(self.beside / "kallsyms", kallsyms(RUNNING) + f"{MODULE + 0x30:x} t one\t[m]\n")
+        self.assertEqual(self.names(), ["schedule", "one", "two"])
 
     def test_text_pokes(self):
         self.kernel(records.text_poke(Who(time=2000), RUNNING + 0x104, b"AAAA", b"BBBB"),

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import re
 
 from fixtures.generator.binary import u32, u64
@@ -10,8 +11,8 @@ from fixtures.generator.container.event import Event, Flag, Who
 from fixtures.generator.container.perf_data import PerfData
 
 from . import support
-from .symbol_support import (ARM_GCC, BASE, PID, WORKLOADS, TestCase, code_segments, mappings_of, put, run,
-                             sample, section_of, symbols_of)
+from .symbol_support import (ARM_GCC, BASE, PID, WORKLOADS, TestCase, build_id_of, code_segments, mappings_of,
+                             put, run, sample, section_of, symbols_of)
 
 BARE = ("-shared", "-nostdlib")
 
@@ -101,16 +102,41 @@ class Names(TestCase):
 
     def test_jit_map(self):
         put(self.beside / f"perf-{PID}.map",
-            f"{BASE:x} 20 old\n{BASE:x} 10 LazyCompile:*main app.js:1\r\n0x{BASE + 64:x} 0x10 _Z1fv\nnoise\n")
+            f"{BASE:x} 10 LazyCompile:*main app.js:1\r\n0x{BASE + 64:x} 0x10 _Z1fv\nnoise\n")
         self.record(records.mmap2(Who(PID, PID), BASE, 0x1000, "//anon", prot=7),
                     *(sample(BASE + offset) for offset in (4, 24, 68)))
         self.assertEqual(self.rows("SELECT symbol, symbol_offset, elf_address FROM sample"),
                          [("LazyCompile:*main app.js:1", 4, None), (None, None, None), ("f()", 4, None)])
 
-    def test_later_jit_code_replaces_what_it_overlaps(self):
-        put(self.beside / f"perf-{PID}.map", f"{BASE + 16:x} 10 old\n{BASE:x} 40 new\n")
-        self.record(records.mmap2(Who(PID, PID), BASE, 0x1000, "//anon", prot=7), sample(BASE + 20))
-        self.assertEqual(self.names(), ["new"])
+    def test_address_that_a_jit_map_gives_to_several_functions_has_no_name(self):
+        choose = random.Random(3)
+        entries = [(choose.randrange(1000), choose.randint(1, 30), choose.choice("abc")) for _ in range(120)]
+        put(self.beside / f"perf-{PID}.map", "".join(f"{BASE + at:x} {size:x} {name}\n" for at, size, name in entries))
+        self.record(records.mmap2(Who(PID, PID), BASE, 0x1000, "//anon", prot=7),
+                    *(sample(BASE + offset) for offset in range(1000)))
+        claims = [{name for at, size, name in entries if at <= offset < at + size} for offset in range(1000)]
+        self.assertRows(self.names(), [min(names) if len(names) == 1 else None for names in claims])
+
+    def test_static_functions_of_one_name_are_kept_apart(self):
+        for name in "a", "b", "c":
+            put(self.folder / f"{name}.c", f"{'' if name == 'c' else 'static'} int step(void) {{ return 1; }}\n"
+                f"static int only_{name}(void) {{ return step(); }}\n")
+        put(self.folder / "again/b.c", "static int step(void) { return 2; }\n")
+        self.record_at(self.compile(self.folder / "a.c", "b.c", "c.c", "again/b.c", "-shared", "-nostdlib"), [0])
+        self.assertEqual(self.rows("SELECT name FROM symbol WHERE type = 'function' ORDER BY elf_address"),
+                         [("step [a.c]",), ("only_a",), ("step [b.c#1]",), ("only_b",), ("step",), ("only_c",),
+                          ("step [b.c#2]",)])
+
+    def test_names_of_any_bytes_are_printable_and_work_as_arguments(self):
+        source = put(self.folder / "odd\udcff.c", 'int f(void) __asm__("\\"f\\033\\377\\"");\nint f(void) { return 1; }\n')
+        binary = self.symfs / "p\udcfe\n"
+        self.compile(source, "-g", "-shared", "-nostdlib").rename(binary)
+        mapping = records.mmap2(Who(PID, PID), BASE, 0x1000, "/PPP", build_id=build_id_of(binary))
+        self.record(mapping._replace(body=mapping.body.replace(b"PPP", b"p\xfe\n")),
+                    sample(BASE + section_of(binary, ".text")[0]))
+        self.assertEqual(self.rows("SELECT s.binary, s.symbol, f.mangled_name, substr(s.source_file, -9), "
+                                   "substr(found_at, -9) FROM sample s, inline_frame(s.binary, s.elf_address) f, binary"),
+                         [("/p\\xfe\\x0a", "f\\x1b\\xff", "f\\x1b\\xff", "odd\\xff.c", "p\\xfe\\x0a")])
 
     def test_output_of_perf_inject(self):
         who, code = Who(PID, PID, 10), bytes(range(32))

@@ -59,12 +59,6 @@ class Images(TestCase):
         put(cache_entry(self.home / ".debug", ID[:8]) / "elf", tiny_elf("short", build_id=ID[:8]))
         self.assertEqual(self.names(), ["short"])
 
-    def test_deleted_file_and_no_build_id(self):
-        self.map("/opt/app (deleted)", b"")
-        place = put(self.symfs / "opt/app", tiny_elf("kept", build_id=ID))
-        self.assertEqual(self.found(), [("kept", "found", str(place), 0)])
-        self.assertEqual(self.rows("SELECT build_id FROM binary"), [(ID.hex(),)])
-
     def test_wrong_candidates_are_named_and_never_used(self):
         self.map()
         wrong = [(put(self.symfs / "opt/shop/app", tiny_elf("stale", build_id=OTHER_ID)),

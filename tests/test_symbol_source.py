@@ -1,5 +1,6 @@
 """Names, lines and inline chains, held against llvm-symbolizer."""
 
+import os
 import platform
 import random
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from fixtures.generator.binary import u32
 
 from . import support
-from .symbol_support import (ARM_GCC, BASE, GXX, PID, WORKLOADS, TestCase, llvm_frames, mappings_of, put, run,
+from .symbol_support import (ARM_GCC, BASE, GCC, GXX, PID, WORKLOADS, TestCase, llvm_frames, mappings_of, put, run,
                              sample, section_of, symbols_of)
 
 LARGE_BINARY = Path("/usr/bin/python3.11d")
@@ -67,13 +68,56 @@ class AgainstLlvm(TestCase):
             self.assertEqual(self.rows("SELECT DISTINCT source_file FROM line ORDER BY 1"),
                              [("./src/inlining.c",), ("./src/inlining.h",)])
 
-    def test_split_dwarf_gives_lines_but_no_chains(self):
-        binary = self.library("-gsplit-dwarf")
-        addresses = self.instructions(binary)
-        self.record_at(binary, addresses)
-        self.assertRows(self.rows("SELECT s.source_line, depth FROM sample s, inline_frame(s.binary, "
-                                  "s.elf_address) ORDER BY s.id"),
-                        [(frames[0][2], 0) for frames in llvm_frames(binary, addresses)])
+    def test_dwarf_compressed_with_zstd(self):
+        plain = self.library(name="plain")
+        run(self.require("llvm-objcopy-19"), "--compress-debug-sections=zstd", plain, self.symfs / "program")
+        self.assertGreaterEqual(self.compare(self.symfs / "program", reference=plain), 4)
+
+    def test_split_dwarf_in_files_and_in_a_package(self):
+        other = put(self.folder / "other.c", "static int sq(int x) { return x * x; }\nint f(int x) { return sq(x) + 1; }")
+        clang = ("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld")
+        for compiler, flags, version in ((GCC, (), 4), (GCC, (), 5), ("clang", clang, 4), ("clang", clang, 5)):
+            with self.subTest(compiler=compiler, version=version):
+                flags = (*flags, "-O2", "-fPIC", f"-gdwarf-{version}", "-ffunction-sections")
+                parts = [self.folder / "first.o", self.folder / "second.o"]
+                for source, part in zip((other, WORKLOADS / "inlining.c"), parts):
+                    run(compiler, "-c", "-gsplit-dwarf", *flags, source, "-o", part)
+                split = self.compile(parts[0], parts[1], "-shared", *flags, compiler=compiler)
+                whole = self.compile(other, WORKLOADS / "inlining.c", "-shared", *flags, compiler=compiler, name="whole")
+                addresses = self.instructions(split)
+                shift = section_of(whole, ".text")[0] - section_of(split, ".text")[0]
+                expected = [(depth, frame[0]) for frames in llvm_frames(whole, [at + shift for at in addresses], "--no-demangle")
+                            for depth, frame in enumerate(frames[:-1])]
+                self.assertGreater(len(expected), 20)
+                self.record_at(split, addresses)
+                sql = ("SELECT depth, f.mangled_name FROM sample s, inline_frame(s.binary, s.elf_address) f "
+                       "WHERE inlined ORDER BY s.id, depth")
+                self.assertRows(self.rows(sql), expected)
+                files = [part.with_suffix(".dwo") for part in parts]
+                package = self.symfs / "program.dwp"
+                if (compiler, version) != (GCC, 5):  # which neither packager reads
+                    run(self.require("llvm-dwp"), *files, "-o", package)
+                for file in files:
+                    file.unlink()
+                self.assertRows(self.rows(sql), expected if package.exists() else [])
+                package.unlink(missing_ok=True)
+
+    def test_stripped_go_program(self):
+        source = put(self.folder / "main.go", "package main\n\nfunc main() {\n\tprintln(len(\"a\"))\n}\n")
+        whole, stripped = self.folder / "whole", self.symfs / "program"
+        environment = os.environ | {"GOARCH": "arm64", "GOCACHE": str(self.folder / "cache"), "GOFLAGS": "",
+                                    "HOME": str(self.home), "GOPROXY": "off"}
+        run(self.require("go"), "build", "-o", whole, source, env=environment)
+        run("aarch64-linux-gnu-strip", whole, "-o", stripped)
+        functions = {name: at for name, (at, size) in symbols_of(whole).items()
+                     if re.fullmatch(r"main\.main|runtime\.(gc|malloc)[A-Za-z]*", name) and size > 64}
+        start, _, size = section_of(whole, ".text")
+        functions = {name: at + 40 for name, at in functions.items() if start <= at < start + size}
+        self.assertGreater(len(functions), 20)
+        self.record_at(stripped, functions.values())
+        lines = [frames[0][1:3] for frames in llvm_frames(whole, functions.values())]
+        self.assertRows(self.rows("SELECT symbol, source_file, source_line FROM sample ORDER BY id"),
+                        [(name, *line) for name, line in zip(functions, lines)])
 
     def test_c_from_clang(self):
         binary = self.library("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld", compiler="clang")

@@ -254,11 +254,26 @@ static void confine_kernel(const struct recording *recording, struct region *reg
     region->offset = region->start;
 }
 
+// simpleperf records no mapping for the code in a JIT map. recording_add_images makes some from the symbols.
+static bool add_stored_jit_maps(struct perf_reader *perf) {
+    for (size_t i = 0; i < perf->details_by_path.capacity; i++) {
+        const struct path_detail *detail = (const struct path_detail *)perf->details_by_path.entries[i].value;
+        if (!detail || !detail->embedded.size || !starts_with(detail->path, "perf-") ||
+            !ends_with(detail->path, ".map"))
+            continue;
+        struct mapped_file file = {.path = detail->path, .kind = FILE_JIT, .executable = true};
+        file.distinction.pid = (int32_t)strtol(detail->path + strlen("perf-"), NULL, 10);
+        if (file.distinction.pid > 0 && !recording_add_file(perf->recording, file))
+            return false;
+    }
+    return true;
+}
+
 bool perf_finish_mappings(struct perf_reader *perf) {
     FOR_EACH (change, &perf->recording->changes)
         if (change->kind == CHANGE_MAP && change->region.file && change->region.file->kind == FILE_KERNEL)
             confine_kernel(perf->recording, &change->region);
-    if (!mark_namesakes(perf->recording))
+    if (!mark_namesakes(perf->recording) || !add_stored_jit_maps(perf))
         return false;
     FOR_EACH (file, &perf->recording->mapped_files)
         if (!attach_details(perf, *file))

@@ -1,5 +1,8 @@
 // Puts a sample's call chain together, from what the kernel walked and what else the sample holds.
-#include "decoder/sample/sample.h"
+#include "decoder/sample/user_state.h"
+#include "decoder/unwind/unwind.h"
+
+enum { A64_SIZE = 4 };
 
 // In a recorded chain, these set the mode of the addresses after them.
 enum marker {
@@ -68,14 +71,23 @@ static size_t first_user_frame(const frame_vector *chain) {
     return index;
 }
 
+// During an exec, the user's registers are still those of the program before.
+static bool is_between_programs(struct sample_batch *batch, const struct sample *sample, uint64_t user_pc) {
+    return sample->mode == MODE_KERNEL && !sample_place(batch, sample, user_pc, MODE_USER).mapping;
+}
+
 // The hardware's stack of open calls replaces the user frames that the kernel guessed from the frame pointer.
 static bool add_open_calls(struct sample_batch *batch, const struct sample *sample) {
     frame_vector *chain = &batch->chain;
     size_t first = first_user_frame(chain);
-    if (first < chain->count)
-        chain->count = first + 1;
-    else if (sample->mode == MODE_USER &&
-             !vector_push(chain, (struct frame){.address = sample->pc, .mode = MODE_USER}))
+    if (first < chain->count && is_between_programs(batch, sample, chain->items[first].address)) {
+        chain->count = first;
+        return !failed();
+    }
+    // With precise sampling, the sample's pc is exact and the chain's a little late.
+    chain->count = sample->mode == MODE_USER ? first : MIN(first + 1, chain->count);
+    if (sample->mode == MODE_USER &&
+        !vector_push(chain, (struct frame){.address = sample->pc, .mode = MODE_USER}))
         return false;
     uint32_t entry = sample_first_branch(sample);
     for (uint64_t left = sample_word(batch, sample->branches); left > 0; left--, entry += BRANCH_ENTRY_SIZE) {
@@ -88,6 +100,66 @@ static bool add_open_calls(struct sample_batch *batch, const struct sample *samp
     return true;
 }
 
+static struct unwind_context context_of(struct sample_batch *batch, const struct sample *sample) {
+    return (struct unwind_context){
+        .who = &sample->who, .moment = sample->moment, .mappings = &batch->mappings};
+}
+
+// A leaf function keeps no frame record, so the kernel's walk skips its caller. perf records the link
+// register for that, and the unwinding tables say whether it still holds the return address.
+static bool restore_caller_of_leaf(struct sample_batch *batch, const struct sample *sample, size_t leaf) {
+    struct registers registers = sample_registers(batch, sample, REGISTERS_USER);
+    struct frame caller = {.mode = MODE_USER, .origin = FRAME_LINK_REGISTER, .is_return_address = true};
+    bool is_arm64 = recording_of_samples(batch)->machine == MACHINE_ARM64 && registers.abi != ABI_32;
+    if (!is_arm64 || !registers_get(registers, ARM64_LR, &caller.address) || !caller.address)
+        return true;
+    frame_vector *chain = &batch->chain;
+    struct unwind_context context = context_of(batch, sample);
+    caller.address = without_signature(&context, caller.address);
+    size_t next = leaf + 1;
+    bool is_there = next < chain->count && caller.address - chain->items[next].address <= A64_SIZE;
+    if (is_there || !returns_by_link_register(&context, chain->items[leaf].address))
+        return !failed();
+    if (!vector_reserve(chain, 1))
+        return false;
+    memmove(chain->items + next + 1, chain->items + next, (chain->count - next) * sizeof caller);
+    chain->items[next] = caller;
+    chain->count++;
+    return true;
+}
+
+// As the chains that simpleperf unwinds itself have them.
+static void move_into_calls(frame_vector *chain, size_t first, enum architecture architecture) {
+    static const uint8_t distances[] = {
+        [ARCH_ARM64] = A64_SIZE, [ARCH_ARM] = 2, [ARCH_X86_64] = 1, [ARCH_X86] = 1};
+    for (struct frame *frame = chain->items + first; frame < chain->items + chain->count; frame++) {
+        frame->address -= frame->is_return_address ? distances[architecture] : 0;
+        frame->is_return_address = false;
+    }
+}
+
+static bool add_unwound_frames(struct sample_batch *batch, const struct sample *sample, enum chain_end *end) {
+    struct thread_state state;
+    if (!is_host_mode(sample->mode) || !sample_user_state(batch, sample, &state))
+        return true;
+    struct unwind_context context = context_of(batch, sample);
+    if (is_between_programs(batch, sample, state.pc))
+        return !failed();
+    if (sample->mode == MODE_KERNEL && !state.stack_size && batch->chain.count) { // the process is exiting
+        *end = CHAIN_DUMP_ENDED;
+        return true;
+    }
+    struct frame in_kernel = {.address = sample->pc, .mode = MODE_KERNEL};
+    if (!batch->chain.count && sample->mode == MODE_KERNEL && !vector_push(&batch->chain, in_kernel))
+        return false;
+    size_t first = batch->chain.count;
+    if (!unwind(&context, &state, &batch->chain, end))
+        return false;
+    if (recording_of_samples(batch)->container == CONTAINER_SIMPLEPERF)
+        move_into_calls(&batch->chain, first, state.architecture);
+    return true;
+}
+
 bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, enum chain_end *end) {
     batch->chain.count = 0;
     *end = CHAIN_AS_RECORDED;
@@ -95,5 +167,31 @@ bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, 
         return false;
     if (sample->branches && sample_branches_are_calls(sample))
         return add_open_calls(batch, sample);
-    return true;
+    if (!sample->registers[REGISTERS_USER])
+        return true;
+    size_t first = first_user_frame(&batch->chain);
+    if (first < batch->chain.count)
+        return restore_caller_of_leaf(batch, sample, first);
+    return add_unwound_frames(batch, sample, end);
+}
+
+static enum note_kind note_for(enum chain_end end) {
+    switch (end) {
+    case CHAIN_DUMP_ENDED: return NOTE_stack_dump_ended;
+    case CHAIN_NO_BINARY: return NOTE_stack_without_binary;
+    default: return NOTE_stack_without_rule;
+    }
+}
+
+bool sample_note_cut_chain(struct sample_batch *batch, const struct sample *sample) {
+    enum chain_end end = CHAIN_AS_RECORDED;
+    if (sample_has(sample, SAMPLE_USER_STACK) && !sample_find_chain(batch, sample, &end))
+        return false;
+    if (end == CHAIN_AS_RECORDED || end == CHAIN_COMPLETE)
+        return true;
+    struct note note = {.kind = note_for(end), .cpu = UNKNOWN_ID, .offset = NO_OFFSET, .amount = 1};
+    struct place last = sample_frame_place(batch, sample, *vector_last(&batch->chain));
+    if (last.mapping && end != CHAIN_DUMP_ENDED)
+        note.subject = last.mapping->region.file->path;
+    return notes_add(&batch->batch.notes, note);
 }

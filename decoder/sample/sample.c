@@ -177,6 +177,9 @@ static void destroy(struct batch *base) {
 static bool fill_batch(struct sample_batch *batch, unsigned wants) {
     if (!read_samples(batch, &recording_of_samples(batch)->sample_blocks.items[batch->batch.piece]))
         return false;
+    for (size_t i = 0; wants & WANT_NOTES && i < batch->samples.count; i++)
+        if (!sample_note_cut_chain(batch, &batch->samples.items[i]))
+            return false;
     enum wants kind = wants & WANT_ROW_KIND;
     batch->wants_frame_kinds = wants & WANT_STACKS;
     if (kind != WANT_RECORDS)

@@ -125,8 +125,11 @@ static inline struct place sample_own_place(struct sample_batch *batch, const st
                                          : (struct place){0};
 }
 
-// chain.c: fills `batch->chain`, and says why it ends.
+// chain.c
+// Fills `batch->chain`, and says why it ends.
 bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, enum chain_end *end);
+// Adds a note to the batch if its stack cannot be unwound to the end.
+bool sample_note_cut_chain(struct sample_batch *batch, const struct sample *sample);
 
 // stacks.c
 // Sets the `kind` of each frame in `batch->chain`.

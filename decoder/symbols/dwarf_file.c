@@ -43,6 +43,7 @@ void hide_section(Elf_Scn *section) {
     if (!gelf_getshdr(section, &header))
         return;
     header.sh_type = SHT_NOBITS;
+    header.sh_name = 0; // the names tell libdw whether the file is split DWARF
     gelf_update_shdr(section, &header);
 }
 

@@ -89,9 +89,9 @@ bool embedded_load_placement(struct binary *binary) {
     return true;
 }
 
-bool embedded_load_symbols(const struct binary *binary, struct symbol_table *table) {
+bool embedded_load_symbols(const struct mapped_file *file, struct symbol_table *table) {
     struct entry entry = {0};
-    return read_entry(binary->file, &entry, table);
+    return read_entry(file, &entry, table);
 }
 
 // The files lie one after the other, in the order of their list.

@@ -99,7 +99,7 @@ static const char *check_history(const struct search *search, const char *path) 
 // Each function that the recording names must start where one of the file does, if the file has one there.
 static bool agrees_with_recorded_symbols(const struct binary *binary) {
     struct symbol_table recorded = {0}, own = {0};
-    bool agrees = embedded_load_symbols(binary, &recorded);
+    bool agrees = embedded_load_symbols(binary->file, &recorded);
     if (recorded.symbols.count)
         agrees = load_elf_symbols(binary, NULL, &own) && symbol_table_finish(&own);
     FOR_EACH (symbol, &recorded.symbols) {

@@ -2,6 +2,7 @@
 
 #include "decoder/recording/builder.h"
 #include "decoder/symbols/elf_file.h"
+#include "decoder/symbols/embedded.h"
 #include "decoder/symbols/place.h"
 
 typedef VECTOR(struct change) change_vector;
@@ -154,24 +155,59 @@ static bool merge_for_cores(struct recording *recording, const change_vector *im
     return true;
 }
 
-// A later mapping replaces an earlier one, so the images come after all that was there from the start.
-static bool merge_for_processes(const struct recording *recording, const change_vector *images,
+static int compare_changes(const void *left, const void *right) {
+    const struct change *a = left, *b = right;
+    return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a->order, b->order);
+}
+
+// A later mapping replaces an earlier one, so each added one comes after the recorded ones of its moment.
+static bool merge_for_processes(const struct recording *recording, change_vector *added,
                                 change_vector *merged) {
-    const struct change *changes = recording->changes.items;
-    size_t count = recording->changes.count;
-    size_t initial = PARTITION_POINT(i, 0, count, changes[i].moment == MOMENT_FIRST);
-    if (!vector_reserve(merged, count + images->count))
+    FOR_EACH (change, added)
+        change->order = (uint32_t)(change - added->items);
+    vector_sort(added, compare_changes);
+    if (!vector_reserve(merged, recording->changes.count + added->count))
         return false;
-    for (size_t i = 0; i < initial; i++)
-        merged->items[merged->count++] = changes[i];
-    FOR_EACH (image, images)
-        merged->items[merged->count++] = *image;
-    for (size_t i = initial; i < count; i++)
-        merged->items[merged->count++] = changes[i];
+    size_t next = 0;
+    FOR_EACH (change, &recording->changes) {
+        while (next < added->count && added->items[next].moment < change->moment)
+            merged->items[merged->count++] = added->items[next++];
+        merged->items[merged->count++] = *change;
+    }
+    while (next < added->count)
+        merged->items[merged->count++] = added->items[next++];
     return true;
 }
 
-static bool merge(struct recording *recording, const change_vector *images) {
+static int64_t last_start_of(const struct recording *recording, int32_t pid) {
+    int64_t moment = MOMENT_FIRST;
+    FOR_EACH (change, &recording->changes)
+        if (change->pid == pid &&
+            (change->kind == CHANGE_EXEC || (change->kind == CHANGE_FORK && change->tid == pid)))
+            moment = change->moment;
+    return moment;
+}
+
+// For a JIT map that simpleperf has stored: a mapping for each function.
+static bool map_jit_functions(struct recording *recording, struct mapped_file *file, change_vector *changes) {
+    int32_t pid = file->distinction.pid;
+    struct change change = {
+        .moment = last_start_of(recording, pid), .kind = CHANGE_MAP, .pid = pid, .tid = pid};
+    struct symbol_table table = {0};
+    embedded_load_symbols(file, &table);
+    FOR_EACH (symbol, &table.symbols) {
+        change.region = (struct region){.start = symbol->address,
+                                        .end = symbol->address + symbol->size,
+                                        .file = file,
+                                        .permissions = PERMISSION_READ | PERMISSION_EXECUTE};
+        if (!vector_push(changes, change))
+            break;
+    }
+    symbol_table_free(&table);
+    return !failed();
+}
+
+static bool merge(struct recording *recording, change_vector *images) {
     change_vector merged = {0};
     bool ok = recording->has_processes ? merge_for_processes(recording, images, &merged)
                                        : merge_for_cores(recording, images, &merged);
@@ -185,6 +221,9 @@ static bool merge(struct recording *recording, const change_vector *images) {
 bool recording_add_images(struct recording *recording, const struct options *options) {
     change_vector images = {0};
     bool ok = true;
+    FOR_EACH (file, &recording->mapped_files)
+        if ((*file)->kind == FILE_JIT && (*file)->embedded.size && !(*file)->extent.end_address)
+            ok = ok && map_jit_functions(recording, *file, &images);
     FOR_EACH (image, &options->search.images)
         ok = ok && map_image(recording, image, &images);
     if (ok && (images.count || !recording->has_processes))

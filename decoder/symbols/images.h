@@ -3,6 +3,6 @@
 
 #include "decoder/recording/recording.h"
 
-// Maps the files of the option image=, and lays out the memory dumps that are ELF files. Call it before the
-// recording's processes are built.
+// Maps the files of the option image=, and the functions of the JIT maps that simpleperf stores, and lays out
+// the memory dumps that are ELF files. Call it before the recording's processes are built.
 bool recording_add_images(struct recording *recording, const struct options *options);

@@ -37,7 +37,8 @@ static uint64_t slide_of(const struct symbol_table *table, const struct binary *
 static bool load_without_image(struct binary *binary) {
     struct symbol_table *table = &binary->symbols;
     binary->symbols_found_at = load_kallsyms(binary, KALLSYMS_CERTAIN, table);
-    if (!table->symbols.count && !failed() && embedded_load_symbols(binary, table) && table->symbols.count) {
+    if (!table->symbols.count && !failed() && embedded_load_symbols(binary->file, table) &&
+        table->symbols.count) {
         binary->symbols_found_at = binary->file->recording->path;
         return true;
     }
@@ -98,7 +99,7 @@ static bool load_program(struct binary *binary) {
         return false;
     if (binary->image.summary.has_symbol_table || binary->debug.summary.has_symbol_table)
         return true;
-    if (!embedded_load_symbols(binary, &binary->symbols))
+    if (!embedded_load_symbols(binary->file, &binary->symbols))
         return false;
     if (binary->symbols.symbols.count && !binary->image.file)
         binary->symbols_found_at = binary->file->recording->path;
