@@ -32,7 +32,8 @@ def answers():
 
 def example(heading):
     """The first code block under a heading of the manual."""
-    return re.search(rf"## {heading}\n.*?```\w+\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
+    manual = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/install.md").read_text()
+    return re.search(rf"## {heading}\n.*?```\w+\n(.*?)```", manual, re.S)[1]
 
 
 def execute(*command, cwd, env=None, status=0, **popen):

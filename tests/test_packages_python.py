@@ -51,6 +51,8 @@ class FromGit(PythonCase):
                 execute("git", "-c", "user.name=Test", "-c", "user.email=t@localhost", *command, cwd=source)
             self.pip_install(f"git+file://{source}", env={"CFLAGS": "-O0"})
         self.check_answers(lambda trace, sql: self.python(ASK, trace, sql))
+        shown = self.call("site/bin/armtrace", "--symfs=sysroot", "hot_function", env={"PYTHONPATH": "site"})
+        self.assertIn("compress_page", shown.stdout)
 
 
 class FromWheel(PythonCase):
@@ -63,7 +65,7 @@ class FromWheel(PythonCase):
         self.check_answers(lambda trace, sql: self.python(ASK, trace, sql))
 
     def test_it_is_typed_and_names_its_platform(self):
-        self.assertIn(f"-py3-none-linux_{os.uname().machine}.whl", self.wheel.name)
+        self.assertRegex(self.wheel.name, rf"-py3-none-manylinux_2_\d+_{os.uname().machine}\.whl")
         self.assertTrue((self.home / "site/armtrace/py.typed").exists())
 
     def test_load_into_a_connection_of_ones_own(self):
@@ -99,13 +101,19 @@ class FromWheel(PythonCase):
     def data_python(self, script, *arguments):
         return self.python(script, *arguments, python=self.installed(DATA_PYTHON))
 
-    def test_pandas(self):
-        script = example("Python and pandas") + "print(frame.to_json(orient='values'))"
-        rows = self.data_python(script)
-        self.assertCountEqual(map(tuple, rows), [
-            (row["symbol"], int(row["data_address"]) if row["data_address"] else None)
-            for row in spe_truth()])
-        self.assertEqual({type(address) for _, address in rows}, {int, type(None)})
+    def test_pandas_new_and_debians(self):
+        script = example("SQL and pandas") + "print(frame.to_json(orient='values'))"
+        for rows in self.data_python(script), self.python(script):
+            self.assertCountEqual(map(tuple, rows), [
+                (row["symbol"], int(row["data_address"]) if row["data_address"] else None)
+                for row in spe_truth()])
+            self.assertEqual({type(address) for _, address in rows}, {int, type(None)})
+
+    def test_pandas_keeps_every_bit_of_an_address(self):
+        script = re.sub(r"sql = .*", f"sql = 'VALUES ({signed(KERNEL_ADDRESS)}), (NULL)'", example("SQL and pandas"))
+        script += "print(frame.to_json(orient='values'))"
+        for rows in self.data_python(script), self.python(script):
+            self.assertEqual(rows, [[signed(KERNEL_ADDRESS)], [None]])
 
     def test_dask_merges_a_fleet_on_two_workers(self):
         (self.home / "fleet").mkdir()

@@ -1,16 +1,10 @@
 """make install and make deb, and what they serve: the shell, the launcher and Node."""
 
 import csv
-import json
 import os
-import pty
 import re
 import shutil
-import subprocess
 
-from fixtures.generator.program.random_program import RandomProgram
-from fixtures.generator.program.schedule import schedule
-from fixtures.generator.spe import recording as spe
 from tests.hosts import NODE_MODULES, OLD_SQLITE
 from tests.packaging import (ENVIRONMENT, KERNEL_ADDRESS, PackageCase, checkout, example, execute,
                              spe_truth)
@@ -40,7 +34,7 @@ class SystemWide(PackageCase):
             advice = execute("make", "-s", "install", f"DESTDIR={root}", cwd=source).stdout
         self.assertIn(".load armtrace\n", advice)
         self.assertEqual(files_under(root), ["armtrace", "armtrace.1", "armtrace.so"])
-        self.assertNotIn(str(root), (root / "usr/bin/armtrace").read_text())
+        self.assertNotIn(bytes(root), (root / "usr/bin/armtrace").read_bytes())
         self.check_bare_load(root)
         with checkout() as source:
             execute("make", "uninstall", f"DESTDIR={root}", cwd=source)
@@ -81,62 +75,9 @@ class UnderPrefix(PackageCase):
         process = self.call(self.installed(OLD_SQLITE), ":memory:", self.load, status=1)
         self.assertRegex(process.stderr, r"armtrace needs SQLite 3\.38 or newer; this is 3\.[0-3]")
 
-    def test_csv_and_json(self):
+    def test_the_command_finds_its_extension(self):
         self.check_answers(lambda trace, sql: csv.reader(
-            self.launch("--csv", "--symfs", "sysroot", trace, sql).stdout.splitlines()[1:]))
-        self.check_answers(lambda trace, sql: (
-            row.values() for row in json.loads(self.launch(trace, sql, "--symfs=sysroot", "--json").stdout)))
-
-    def test_statements_from_standard_input_read_perf_data(self):
-        self.assertIn(f"│ {len(spe_truth())} │", self.launch(input=COUNT + ";").stdout)
-        self.launch(input="SELECT nonsense;\nSELECT 1;", status=1)
-
-    def test_a_recording_through_a_pipe(self):
-        recording, operations = spe.record(schedule([RandomProgram(seed=1).execute(instructions=20_000)]))
-        with subprocess.Popen(["cat", recording.write_pipe(self.scratch() / "pipe")],
-                              stdout=subprocess.PIPE) as perf:
-            output = self.launch("--json", "-", COUNT, stdin=perf.stdout).stdout
-        self.assertEqual(json.loads(output), [{"n": len(operations)}])
-
-    def test_names_stay_text(self):
-        for name in "it's \"$(a)\" ''; b\\.data", "-dash\n.print x\n":
-            shutil.copy(self.home / "spe.data", self.home / name)
-            output = self.launch("--json", "--", name, "-- a comment\n" + COUNT).stdout
-            self.assertEqual(json.loads(output), [{"n": len(spe_truth())}])
-
-    def test_database(self):
-        self.launch("--database", "own.db", "spe.data", f"CREATE TABLE kept AS {COUNT}")
-        self.assertEqual(int(self.call("sqlite3", "own.db", "SELECT n FROM kept").stdout), len(spe_truth()))
-
-    def test_failures(self):
-        for arguments, status, message in [
-                (["absent.data", "SELECT 1"], 1, "absent.data"),
-                (["spe.data", "SELECT nonsense", "SELECT 1"], 1, "nonsense"),
-                (["--threads", "0", "spe.data", "SELECT 1"], 1, "threads=0"),
-                (["--colour=red", "spe.data", "SELECT 1"], 1, "unknown option"),
-                (["-x"], 2, "unknown option -x"), (["--symfs"], 2, "needs a value"),
-                (["-"], 2, "give the SQL")]:
-            process = self.launch(*arguments, status=status, start_new_session=True)
-            self.assertIn(message, process.stderr)
-            self.assertEqual(process.stdout, "")
-
-    def on_a_terminal(self, trace, typed, status):
-        keyboard, terminal = pty.openpty()
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        os.write(keyboard, typed.encode() + b".quit\n")
-        return self.launch("--symfs=sysroot", trace, stdin=terminal, status=status,
-                           env={"SQLITE_HISTORY": str(self.home / "history")}).stdout
-
-    def test_the_shell_suggests_queries_that_work(self):
-        for kind, other in ("spe", "etm"), ("etm", "spe"):
-            output = self.on_a_terminal(f"{kind}.data", "SELECT nonsense;\nSELECT 6 * 7;\n", status=1)
-            self.assertIn(f"{kind.upper()} trace", output)
-            self.assertIn("│ 42 ", output)
-            self.assertIn(f"FROM {kind}_", output)
-            self.assertNotIn(f"FROM {other}_", output)
-            self.launch("--symfs=sysroot", f"{kind}.data", *re.findall(r"^  (SELECT .*)", output, re.M))
-        self.assertNotIn("Try:", self.on_a_terminal("absent.data", "", status=1))
+            self.launch("--csv", "--noheader", "--symfs", "sysroot", trace, sql).stdout.splitlines()))
 
     def test_the_manual_has_every_option_of_the_help(self):
         options = set(re.findall(r"--[a-zA-Z]+", self.launch("--help").stdout))

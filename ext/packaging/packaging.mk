@@ -1,5 +1,6 @@
 # make install, uninstall, deb and wheel.
-TEST_PACKAGES += dpkg-dev git python3-pip python3-setuptools python3-venv python3-wheel
+TEST_PACKAGES += dpkg-dev git patchelf python3-pandas python3-pip python3-setuptools python3-venv python3-wheel
+CI_PACKAGES += proot
 
 # Not /usr/local: the loader finds libraries there only through its cache, which holds only lib* names.
 PREFIX ?= /usr
@@ -10,24 +11,33 @@ BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 DIST := $(BUILD)/dist
 
-# Prints the launcher for the extension in the folder $1.
-launcher = sed -e 's|@LIBDIR@|$1|' -e 's|@VERSION@|$(VERSION)|' ext/packaging/armtrace.sh
+LAUNCHER_SOURCES := $(wildcard ext/packaging/launcher/*.c)
+LAUNCHER_TEXTS := $(patsubst %,$(BUILD)/generated/%.bytes,$(wildcard ext/packaging/launcher/*.sql ext/packaging/launcher/*.txt))
+LAUNCHER_INPUTS := $(LAUNCHER_SOURCES) $(LAUNCHER_TEXTS) $(wildcard ext/packaging/launcher/*.h) Makefile
 
-.PHONY: install uninstall deb wheel library-packages
+# Compiles the launcher as $1, for the extension in the folder $2. Without one it looks beside itself.
+launcher = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -DEXTENSION_FOLDER='"$2"' \
+	-o "$1" $(LAUNCHER_SOURCES)
+
+.PHONY: install uninstall deb wheel wheel-arm64 library-packages
 
 all: $(BUILD)/bin/armtrace
 
-$(BUILD)/bin/armtrace: ext/packaging/armtrace.sh Makefile
+# A text file as the initialiser of a C string.
+$(BUILD)/generated/%.bytes: %
 	@mkdir -p $(@D)
-	$(call launcher,$(abspath $(BUILD))) >$@
-	chmod +x $@
+	$(call step,GEN)(od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g" && echo 0) >$@
 
-install: $(BUILD)/armtrace.so
-	@case "$(LIBDIR)" in [!/]* | *[\'\|\&\\]*) \
-		echo "PREFIX and LIBDIR must be absolute paths without ' | & or a backslash" >&2; exit 1 ;; esac
+$(BUILD)/bin/armtrace: $(LAUNCHER_INPUTS)
+	@mkdir -p $(@D)
+	$(call step,LINK)$(call launcher,$@,$(abspath $(BUILD)))
+
+install: $(BUILD)/armtrace.so $(LAUNCHER_INPUTS)
+	@case "$(LIBDIR)" in [!/]* | *[\'\"\\]*) \
+		echo "PREFIX and LIBDIR must be absolute paths without quotes or backslashes" >&2; exit 1 ;; esac
 	install -D -m 644 $< "$(DESTDIR)$(LIBDIR)/armtrace.so"
 	mkdir -p "$(DESTDIR)$(BINDIR)"
-	$(call launcher,$(LIBDIR)) >"$(DESTDIR)$(BINDIR)/armtrace"
+	@$(call launcher,$(DESTDIR)$(BINDIR)/armtrace,$(LIBDIR))
 	chmod 755 "$(DESTDIR)$(BINDIR)/armtrace"
 	install -D -m 644 ext/packaging/armtrace.1 "$(DESTDIR)$(MANDIR)/man1/armtrace.1"
 	@if [ "$(abspath $(LIBDIR))" = /usr/$(LIB) ]; then \
@@ -45,10 +55,33 @@ deb: $(BUILD)/armtrace.so
 	$(MAKE) -s install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/armtrace >/dev/null
 	ext/packaging/make-deb $(BUILD)/deb $(VERSION) $(DIST)
 
-wheel: $(BUILD)/armtrace.so
-	+$(PYTHON) -m pip wheel --quiet --no-build-isolation --no-deps --no-index --wheel-dir $(DIST) .
+STRIP = $(shell $(CC) -print-prog-name=strip)
+
+$(BUILD)/wheel/armtrace.so: $(BUILD)/armtrace.so
+	@mkdir -p $(@D)
+	$(call step,STRIP)$(STRIP) --strip-unneeded -o $@ $<
+
+$(BUILD)/wheel/launcher: $(LAUNCHER_INPUTS)
+	@mkdir -p $(@D)
+	$(call step,LINK)$(call launcher,$@,) -s
+
+# The licences of the bundled libraries come from dpkg.
+BUNDLE = $(if $(shell command -v dpkg-query),ARMTRACE_BUNDLE_CC='$(CC)' ARMTRACE_BUNDLE_LINKED='$(LINKED)')
+
+wheel: $(BUILD)/wheel/armtrace.so $(BUILD)/wheel/launcher
+	@printf '[build]\nbuild_base = %s\n[egg_info]\negg_base = %s\n' $(BUILD)/wheel $(BUILD)/wheel >$(BUILD)/wheel/setup.cfg
+	+@$(BUNDLE) DIST_EXTRA_CONFIG=$(BUILD)/wheel/setup.cfg \
+		$(PYTHON) -m pip wheel --quiet --no-build-isolation --no-deps --no-index --wheel-dir $(DIST) .
 	@rm -rf ext/packaging/python/armtrace.egg-info
 	@ls $(DIST)/armtrace-$(VERSION)-*.whl
+
+# Cross-compiles against Debian's arm64 packages. It needs g++-aarch64-linux-gnu.
+ARM64_ROOT := $(CURDIR)/build/arm64-root
+wheel-arm64:
+	@ext/packaging/debian-root arm64 $(ARM64_ROOT) $(LIBRARY_PACKAGES) check sqlite3 libllvm19 libdebuginfod1
+	@$(MAKE) wheel BUILD=build/arm64 DIST=$(DIST) \
+		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' CXX='aarch64-linux-gnu-g++ --sysroot=$(ARM64_ROOT)' \
+		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig pkg-config'
 
 library-packages:
 	@echo $(LIBRARY_PACKAGES)

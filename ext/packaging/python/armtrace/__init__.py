@@ -3,10 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeAlias
 
-__all__ = ["Option", "StrPath", "connect", "load", "loadable_path", "open_trace"]
+from armtrace import _runtime
+from armtrace._arrow import ArrowRows, Filter, arrow
+
+__all__ = ["ArrowRows", "Filter", "Option", "StrPath", "arrow", "connect", "load", "loadable_path", "open_trace"]
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Option: TypeAlias = StrPath | int | Sequence[StrPath] | None
@@ -14,7 +16,7 @@ Option: TypeAlias = StrPath | int | Sequence[StrPath] | None
 
 def loadable_path() -> str:
     """The path of the bundled extension."""
-    return str(Path(__file__).resolve().with_name("armtrace.so"))
+    return str(_runtime.PACKAGE / "armtrace.so")
 
 
 def load(connection: sqlite3.Connection) -> None:
@@ -24,6 +26,7 @@ def load(connection: sqlite3.Connection) -> None:
             "this Python's sqlite3 module cannot load extensions. Use your distribution's Python "
             "(/usr/bin/python3) or conda-forge's, or rebuild it with --enable-loadable-sqlite-extensions "
             "(for pyenv, put that in PYTHON_CONFIGURE_OPTS)")
+    _runtime.provide()
     connection.enable_load_extension(True)
     try:
         # With the suffix, SQLite reports a missing dependency as a missing armtrace.so.so.
