@@ -2,14 +2,18 @@
 
 import collections
 import contextlib
+import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from fixtures.generator import truth_files
+from tests.hosts import DATA_PYTHON
 from tests.support import EXTENSION, RECORDINGS, ROOT, SYSROOT, TestCase
 
 SPE_SQL = "SELECT symbol, count(*) FROM spe_record GROUP BY 1"
@@ -80,3 +84,25 @@ class PackageCase(TestCase):
         """`ask(trace, sql)` gives pairs of a symbol and its count."""
         for trace, sql, expected in answers():
             self.assertEqual({symbol: int(count) for symbol, count in ask(trace, sql)}, dict(expected), trace)
+
+
+class PythonCase(PackageCase):
+    @classmethod
+    def pip_install(cls, package, **keywords):
+        execute(sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--target",
+                cls.home / "site", package, cwd=cls.home, **keywords)
+
+    @classmethod
+    def install_wheel(cls):
+        with checkout() as source:
+            execute("make", "wheel", f"PYTHON={sys.executable}", cwd=source)
+            cls.wheel, = source.glob("build/dist/*.whl")
+            cls.pip_install(cls.wheel)
+
+    def python(self, script, *arguments, python=sys.executable):
+        """What the script prints, as JSON."""
+        return json.loads(self.call(python, "-c", textwrap.dedent(script), *arguments,
+                                    env={"PYTHONPATH": str(self.home / "site")}).stdout)
+
+    def data_python(self, script, *arguments):
+        return self.python(script, *arguments, python=self.installed(DATA_PYTHON))

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import textwrap
 import urllib.error
 import urllib.parse
@@ -14,7 +13,7 @@ import urllib.request
 
 from fixtures.generator import truth_files
 from tests.hosts import DATA_PYTHON
-from tests.packaging import (ENVIRONMENT, KERNEL_ADDRESS, PackageCase, checkout, example, execute,
+from tests.packaging import (ENVIRONMENT, KERNEL_ADDRESS, PythonCase, checkout, example, execute,
                              spe_truth)
 from tests.support import RECORDINGS, signed
 
@@ -22,25 +21,6 @@ ASK = """
 import armtrace, json, sys
 print(json.dumps(armtrace.connect(sys.argv[1], symfs="sysroot").execute(sys.argv[2]).fetchall()))
 """
-
-
-class PythonCase(PackageCase):
-    @classmethod
-    def pip_install(cls, package, **keywords):
-        execute(sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--target",
-                cls.home / "site", package, cwd=cls.home, **keywords)
-
-    @classmethod
-    def install_wheel(cls):
-        with checkout() as source:
-            execute("make", "wheel", f"PYTHON={sys.executable}", cwd=source)
-            cls.wheel, = source.glob("build/dist/*.whl")
-            cls.pip_install(cls.wheel)
-
-    def python(self, script, *arguments, python=sys.executable):
-        """What the script prints, as JSON."""
-        return json.loads(self.call(python, "-c", textwrap.dedent(script), *arguments,
-                                    env={"PYTHONPATH": str(self.home / "site")}).stdout)
 
 
 class FromGit(PythonCase):
@@ -97,9 +77,6 @@ class FromWheel(PythonCase):
                 except sqlite3.Error as error:
                     print(json.dumps(str(error)))
                 """))
-
-    def data_python(self, script, *arguments):
-        return self.python(script, *arguments, python=self.installed(DATA_PYTHON))
 
     def test_pandas_new_and_debians(self):
         script = example("SQL and pandas") + "print(frame.to_json(orient='values'))"

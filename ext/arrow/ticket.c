@@ -17,8 +17,7 @@ int64_t ticket_issue(struct trace *trace) {
     int64_t ticket = ++last_ticket;
     struct parked_trace *slot = &parked[ticket % KEPT_TICKETS];
     struct trace *unclaimed = slot->trace;
-    *slot = (struct parked_trace){.ticket = ticket, .trace = trace};
-    trace->references++;
+    *slot = (struct parked_trace){.ticket = ticket, .trace = trace_retain(trace)};
     pthread_mutex_unlock(&lock);
     trace_release(unclaimed);
     return ticket;

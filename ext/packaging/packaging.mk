@@ -1,6 +1,5 @@
 # make install, uninstall, deb and wheel.
 TEST_PACKAGES += dpkg-dev git patchelf python3-pandas python3-pip python3-setuptools python3-venv python3-wheel
-CI_PACKAGES += proot
 
 # Not /usr/local: the loader finds libraries there only through its cache, which holds only lib* names.
 PREFIX ?= /usr
@@ -19,7 +18,7 @@ LAUNCHER_INPUTS := $(LAUNCHER_SOURCES) $(LAUNCHER_TEXTS) $(wildcard ext/packagin
 launcher = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -DEXTENSION_FOLDER='"$2"' \
 	-o "$1" $(LAUNCHER_SOURCES)
 
-.PHONY: install uninstall deb wheel wheel-arm64 library-packages
+.PHONY: install uninstall deb wheel wheel-arm64 arm64-root
 
 all: $(BUILD)/bin/armtrace
 
@@ -75,13 +74,12 @@ wheel: $(BUILD)/wheel/armtrace.so $(BUILD)/wheel/launcher
 	@rm -rf ext/packaging/python/armtrace.egg-info
 	@ls $(DIST)/armtrace-$(VERSION)-*.whl
 
-# Cross-compiles against Debian's arm64 packages. It needs g++-aarch64-linux-gnu.
+# Debian's arm64 packages, to cross-compile against with g++-aarch64-linux-gnu and to test in.
 ARM64_ROOT := $(CURDIR)/build/arm64-root
-wheel-arm64:
+arm64-root:
 	@ext/packaging/debian-root arm64 $(ARM64_ROOT) $(LIBRARY_PACKAGES) check sqlite3 libllvm19 libdebuginfod1
+
+wheel-arm64: arm64-root
 	@$(MAKE) wheel BUILD=build/arm64 DIST=$(DIST) \
 		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' CXX='aarch64-linux-gnu-g++ --sysroot=$(ARM64_ROOT)' \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig pkg-config'
-
-library-packages:
-	@echo $(LIBRARY_PACKAGES)
