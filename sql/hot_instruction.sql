@@ -10,38 +10,27 @@
 -- Columns: symbol, symbol_offset, weight, unit, share, bar, total_latency, taken_count
 -- Columns: source_file, source_line, binary, elf_address, mapping_id, pc
 -- Columns: samples, l1d_misses, llc_misses, tlb_misses, mispredicts
-WITH block AS (
-    -- With min(), the bare columns come from the same row as the mapping.
-    SELECT min(mapping_id) AS mapping_id, pc, last_pc, instructions, symbol,
-           sum(count) AS count, sum(taken_count) AS taken_count
-    FROM temp.armtrace_etm_block(:trace)
-    WHERE :source = 'etm' AND @filters(etm_block)
-    GROUP BY file, binary, elf_address, symbol, instructions
-), executed AS (
-    SELECT i.symbol, i.symbol_offset, sum(b.count) AS weight, 'instructions' AS unit, NULL AS total_latency,
-           sum(iif(i.pc = b.last_pc, b.taken_count, 0)) AS taken_count,
-           i.source_file, i.source_line, i.binary, i.elf_address, min(i.mapping_id) AS mapping_id, i.pc,
+WITH executed AS (
+    SELECT symbol, symbol_offset, count AS weight, 'instructions' AS unit, NULL AS total_latency, taken_count,
+           source_file, source_line, binary, elf_address, mapping_id, pc,
            NULL AS samples, NULL AS l1d_misses, NULL AS llc_misses, NULL AS tlb_misses, NULL AS mispredicts
-    FROM block b
-    -- A block whose instructions are not all four bytes is Thumb code, which an odd address asks for.
-    CROSS JOIN temp.armtrace_mapped_instruction(
-        b.mapping_id, b.pc | (b.last_pc - b.pc <> 4 * (b.instructions - 1)), b.instructions, :trace) i
-    WHERE :function IS NULL OR :function IN (i.symbol, armtrace_short_name(i.symbol))
-    GROUP BY coalesce(i.build_id, i.binary), coalesce(i.elf_address, i.pc)
+    FROM temp.armtrace_etm_hotspot(:trace)
+    WHERE :source = 'etm' AND @filters(etm_hotspot)
+      AND (:function IS NULL OR instr(symbol, :function) AND :function IN (+symbol, armtrace_short_name(symbol)))
 ), profiled AS (
     SELECT symbol, symbol_offset, sum(@spe_weight), @spe_unit, sum(total_latency), NULL,
            source_file, source_line, binary, elf_address, min(mapping_id), pc,
            sum(samples), sum(l1d_refill), sum(llc_miss), sum(tlb_walk), sum(mispredicted)
     FROM temp.armtrace_spe_hotspot(:trace)
     WHERE :source = 'spe' AND @filters(spe_hotspot)
-      AND (:function IS NULL OR :function IN (+symbol, armtrace_short_name(symbol)))
+      AND (:function IS NULL OR instr(symbol, :function) AND :function IN (+symbol, armtrace_short_name(symbol)))
     GROUP BY binary, coalesce(elf_address, pc), symbol
 ), sampled AS (
     SELECT symbol, symbol_offset, sum(period), event, NULL, NULL,
            source_file, source_line, binary, elf_address, min(mapping_id), pc, NULL, NULL, NULL, NULL, NULL
     FROM temp.armtrace_sample_summary(:trace)
     WHERE :source = 'samples' AND @filters(sample_summary)
-      AND (:function IS NULL OR :function IN (+symbol, armtrace_short_name(symbol)))
+      AND (:function IS NULL OR instr(symbol, :function) AND :function IN (+symbol, armtrace_short_name(symbol)))
     GROUP BY event, binary, coalesce(elf_address, pc), symbol
 ), place AS MATERIALIZED (
     SELECT * FROM executed UNION ALL SELECT * FROM profiled UNION ALL SELECT * FROM sampled

@@ -18,10 +18,10 @@ WITH loss AS MATERIALIZED (
        OR kind IN ('no_sync', 'trace_id_mismatch', 'aux_truncated', 'aux_collision', 'aux_missing', 'cut_short',
                    'damaged_record', 'missing_file')
 ), ran AS MATERIALIZED (
-    SELECT coalesce(i.build_id, h.binary) AS build, i.conditional, h.*
-    FROM temp.armtrace_hot_instruction(:trace) h
+    SELECT coalesce(i.build_id, h.binary) AS build, i.conditional, h.*, h.count AS weight
+    FROM temp.armtrace_etm_hotspot(:trace) h
     CROSS JOIN temp.armtrace_mapped_instruction(h.mapping_id, h.pc, 1, :trace) i
-    WHERE h.source = 'etm' AND @filters(hot_instruction h)
+    WHERE @filters(etm_hotspot h)
 ), loaded AS MATERIALIZED (
     SELECT build, binary, min(mapping_id) AS mapping_id, pc - elf_address AS bias FROM ran GROUP BY build
 ), body AS MATERIALIZED (

@@ -29,10 +29,10 @@ WITH edge AS MATERIALIZED (
                     AND e.origin < l.head AND e.target > l.head AND e.target <= l.latch
     GROUP BY l.binary, l.symbol, l.head
 ), counted AS (
-    SELECT h.*, max(h.weight + e.adjustment, 0) AS entries
-    FROM temp.armtrace_hot_instruction(:trace) h
+    SELECT h.*, h.count AS weight, max(h.count + e.adjustment, 0) AS entries
+    FROM temp.armtrace_etm_hotspot(:trace) h
     CROSS JOIN entered e ON e.binary = h.binary AND e.symbol = h.symbol AND e.head = h.elf_address
-    WHERE h.source = 'etm' AND @filters(hot_instruction h)
+    WHERE @filters(etm_hotspot h)
 )
 SELECT symbol, symbol_offset, source_file, source_line, entries, weight, round(1.0 * weight / entries, 2),
        round(100 * weight / total(weight) OVER (), 2), armtrace_bar(weight, total(weight) OVER ()),

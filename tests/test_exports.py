@@ -269,8 +269,9 @@ class ExportTest(support.TestCase):
         etm.record(schedule([Execution(process, 7,
                                        list(range(address, address + 16, 4)))])).write(folder / "t")
         events = json.loads(export(folder / "t", "chrome", folder))["traceEvents"]
-        self.assertIn(name, [event["name"] for event in events])
-        shown = name.replace(";", ":").replace("\n", "\ufffd").replace("\x1b", "\ufffd")
+        printable = name.replace("\n", "\\x0a").replace("\x1b", "\\x1b")
+        self.assertIn(printable, [event["name"] for event in events])
+        shown = printable.replace(";", ":")
         self.assertEqual(folded(export(folder / "t", "folded", folder)), {shown: 4})
         (svg,), = support.query(folder / "t",
                                 "SELECT armtrace_flamegraph(stack || x'ffeda080', 1) FROM etm_call",

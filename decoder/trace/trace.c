@@ -5,6 +5,7 @@
 #include "decoder/etm/saved_index.h"
 #include "decoder/sample/sample.h"
 #include "decoder/spe/spe.h"
+#include "decoder/symbols/images.h"
 
 enum { INDEX_BYTES_PER_PIECE = 160 };
 
@@ -62,6 +63,8 @@ static bool add_input(struct trace *trace, const struct path_match *match) {
     if (!recording)
         return false;
     recording->path = match->shown;
+    if (!recording_add_images(recording, &trace->options))
+        return false;
     if (!processes_build(&input->processes, recording) || !binaries_attach(&trace->binaries, recording) ||
         !plan_sources(input))
         return false;

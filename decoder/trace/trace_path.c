@@ -1,9 +1,14 @@
 #include "decoder/trace/trace_path.h"
 
+#include "decoder/base/file.h"
+
 #include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// The folder in which a bundle keeps what its recordings need.
+static const char bundled_files[] = "armtrace-files";
 
 // What to put before the pattern to make it mean now what it meant when it was given.
 static const char *prefix_of(struct trace_path *path) {
@@ -33,20 +38,40 @@ static int compare_matches(const void *left, const void *right) {
     return strcmp(((const struct path_match *)left)->to_open, ((const struct path_match *)right)->to_open);
 }
 
-static bool add_glob_matches(struct trace_path *path, const char *prefix) {
+// The pattern is `literal` followed by `wildcards`. Matches are shown without their first `prefix_length`
+// bytes.
+static bool add_glob_matches(struct trace_path *path, const char *literal, const char *wildcards,
+                             size_t prefix_length) {
     byte_vector pattern = {0};
-    for (const char *at = prefix; *at; at++)
+    for (const char *at = literal; *at; at++)
         bytes_format(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
     glob_t matches = {0};
-    if (bytes_format(&pattern, "%s", path->pattern) &&
+    if (bytes_format(&pattern, "%s", wildcards) &&
         glob((char *)pattern.items, GLOB_NOSORT | GLOB_TILDE, NULL, &matches) == GLOB_NOSPACE)
         fail_memory();
     for (size_t i = 0; i < matches.gl_pathc && !failed(); i++)
-        add_match(path, matches.gl_pathv[i], strlen(prefix));
+        if (strcmp(path_base_name(matches.gl_pathv[i]), bundled_files) != 0)
+            add_match(path, matches.gl_pathv[i], prefix_length);
     globfree(&matches);
     vector_free(&pattern);
     vector_sort(&path->list, compare_matches);
     return !failed();
+}
+
+static bool is_bundle(struct trace_path *path, const char *folder) {
+    const char *files = arena_format(&path->arena, "%s/%s", folder, bundled_files);
+    return files && access(files, F_OK) == 0;
+}
+
+// What users put beside a bundle's only recording is not another one.
+static bool add_bundled(struct trace_path *path, const char *folder, size_t prefix_length) {
+    const char *separator = ends_with(folder, "/") ? "" : "/";
+    const char *only = arena_format(&path->arena, "%s%sperf.data", folder, separator);
+    if (!only)
+        return false;
+    path->is_glob = access(only, F_OK) != 0;
+    return path->is_glob ? add_glob_matches(path, folder, *separator ? "/*" : "*", prefix_length)
+                         : add_match(path, only, prefix_length);
 }
 
 static bool list_matches(struct trace_path *path) {
@@ -54,9 +79,12 @@ static bool list_matches(struct trace_path *path) {
     const char *literal = prefix ? arena_format(&path->arena, "%s%s", prefix, path->pattern) : NULL;
     if (!literal)
         return false;
+    if (is_bundle(path, literal))
+        return add_bundled(path, literal, strlen(prefix));
     bool may_be_glob = strpbrk(path->pattern, "*?[") || starts_with(path->pattern, "~/");
     path->is_glob = may_be_glob && access(literal, F_OK) != 0;
-    return path->is_glob ? add_glob_matches(path, prefix) : add_match(path, literal, strlen(prefix));
+    return path->is_glob ? add_glob_matches(path, prefix, path->pattern, strlen(prefix))
+                         : add_match(path, literal, strlen(prefix));
 }
 
 bool trace_path_match(struct trace_path *path, const char *pattern, const char *directory) {

@@ -36,6 +36,19 @@ bool add_binaries_named(const struct trace *trace, const char *name, path_vector
 // The column that a filter tests in a table; NULL if it has none.
 const char *filtered_column(const struct table *table, enum common_filter filter);
 
+// For a table that applies the filters itself, through trace_part_from_parameters.
+// clang-format off
+#define PART_PARAMETERS \
+    TRACE_PARAMETER, \
+    PARAMETER_COLUMN(since_ns, INTEGER, "count only from this time on"), \
+    PARAMETER_COLUMN(until_ns, INTEGER, "count only before this time"), \
+    PARAMETER_COLUMN(only_pid, INTEGER, "count only this process"), \
+    PARAMETER_COLUMN(only_tid, INTEGER, "count only this thread"), \
+    PARAMETER_COLUMN(only_comm, TEXT, "count only threads of this name"), \
+    PARAMETER_COLUMN(only_cpu, INTEGER, "count only this CPU"), \
+    PARAMETER_COLUMN(only_binary, TEXT, "count only what ran in this binary")
+// clang-format on
+
 // A part of a trace, as the common filters choose it.
 struct trace_part {
     struct trace *trace;

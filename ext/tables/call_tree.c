@@ -35,15 +35,7 @@ static const char *const kind_names[] = {
 
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {
-    TRACE_PARAMETER,
-    PARAMETER_COLUMN(since_ns, INTEGER, "count only from this time on"),
-    PARAMETER_COLUMN(until_ns, INTEGER, "count only before this time"),
-    PARAMETER_COLUMN(only_pid, INTEGER, "count only this process"),
-    PARAMETER_COLUMN(only_tid, INTEGER, "count only this thread"),
-    PARAMETER_COLUMN(only_comm, TEXT, "count only threads of this name"),
-    PARAMETER_COLUMN(only_cpu, INTEGER, "count only this CPU"),
-    PARAMETER_COLUMN(only_binary, TEXT, "count only stacks that end in this binary"),
-    PARAMETER_COLUMN(only_event, TEXT, "count only samples of this event"),
+    PART_PARAMETERS, PARAMETER_COLUMN(only_event, TEXT, "count only samples of this event"),
     PARAMETER_COLUMN(source, TEXT,
                      "etm, spe or samples; if left out, the first of these that the trace holds"),
     COLUMNS(DESCRIBE_COLUMN)};
