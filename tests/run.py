@@ -2,7 +2,7 @@
 
     python3 -m tests.run [--unit PROGRAM]... [--without NAME]... [NAME]...
 
-A NAME selects the tests whose id contains it.
+A NAME selects the tests whose id contains it. Where CI is set, a skip is a failure unless ALLOWED_SKIPS names it.
 """
 
 import argparse
@@ -19,6 +19,17 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.support import ROOT
 
 SLOW_SECONDS = 20
+# Patterns for "test id: reason", and why each may be skipped.
+ALLOWED_SKIPS = {
+    r": the corpus has no ": "the corpus is optional, and some of it is too large to pass around",
+    r"test_limits.*: sanitizers and qemu ": "they reserve more address space than the cap; the plain run has this test",
+    r"OpenCursorTest.*: Python cannot load": "Python has no sanitizer or emulator here; the plain run has this test",
+    r"test_packages.*\.ci/packages installs it": "the plain run comes before .ci/packages, which has these tests",
+}
+
+
+def is_allowed(test, reason):
+    return not os.environ.get("CI") or any(re.search(pattern, f"{test.id()}: {reason}") for pattern in ALLOWED_SKIPS)
 
 
 def flatten(suite):
@@ -31,6 +42,7 @@ def run_class(ids):
     started = time.monotonic()
     unittest.defaultTestLoader.loadTestsFromNames(ids).run(result)
     problems = result.failures + result.errors
+    problems += [(test, f"skipped in CI: {reason}") for test, reason in result.skipped if not is_allowed(test, reason)]
     report = [f"FAILED {test.id()}\n{trace}" for test, trace in problems]
     report += [f"skipped {test.id()}: {reason}" for test, reason in result.skipped]
     if time.monotonic() - started > SLOW_SECONDS:

@@ -2,6 +2,7 @@
 
 ARMTRACE_SQLITE is the shell's command line, so the same tests serve sanitizers, other SQLite versions and
 qemu. ARMTRACE_EXTENSION is the library, and ARMTRACE_CORPUS the optional folder of outside recordings.
+ARMTRACE_THREADS is the number of threads for tests that do not choose one.
 """
 
 import json
@@ -35,6 +36,8 @@ def signed(address):
 
 def open_sql(trace, **options):
     """A statement that opens a trace and prints nothing. A list repeats its option."""
+    if "ARMTRACE_THREADS" in os.environ:
+        options.setdefault("threads", os.environ["ARMTRACE_THREADS"])
     pairs = [(key, item) for key, value in options.items()
              for item in (value if isinstance(value, list) else [value])]
     arguments = [quote(trace)] + [quote(f"{key}={value}") for key, value in pairs]

@@ -8,6 +8,7 @@ static const size_t headroom[] = {
     [LLVM_LOAD] = 256 * MIB, // the library itself takes half
     [LLVM_CREATE_CONTEXT] = 4 * MIB,
     [LLVM_PRINT_INSTRUCTION] = 32 * KIB,
+    [TRACEEVENT_PARSE] = MIB,
 };
 
 bool library_may(enum library_step step) {

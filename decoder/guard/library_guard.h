@@ -11,6 +11,7 @@ enum library_step {
     LLVM_LOAD,
     LLVM_CREATE_CONTEXT,
     LLVM_PRINT_INSTRUCTION,
+    TRACEEVENT_PARSE,
 };
 
 // Checks that the calling thread can have the memory for the step, which its heap then has ready.

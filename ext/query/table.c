@@ -4,7 +4,8 @@ const char *column_type_name(enum column_type type) {
     static const char *const names[] = {[COLUMN_INTEGER] = "INTEGER",
                                         [COLUMN_TEXT] = "TEXT",
                                         [COLUMN_BLOB] = "BLOB",
-                                        [COLUMN_STACK] = "TEXT"};
+                                        [COLUMN_STACK] = "TEXT",
+                                        [COLUMN_ANY] = ""};
     return names[type];
 }
 

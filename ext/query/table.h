@@ -9,8 +9,9 @@
 #include "ext/query/cells.h"
 
 // What a column's cells hold. TEXT is a pointer to a string that lives as long as the trace, BLOB the batch's
-// scratch, and STACK a struct call_stack, which SQL sees as text.
-enum column_type { COLUMN_INTEGER, COLUMN_TEXT, COLUMN_BLOB, COLUMN_STACK };
+// scratch, and STACK a struct call_stack, which SQL sees as text. ANY is TRANSIENT: text if reading it left
+// any in the scratch, and else an integer.
+enum column_type { COLUMN_INTEGER, COLUMN_TEXT, COLUMN_BLOB, COLUMN_STACK, COLUMN_ANY };
 
 enum column_flag {
     PARAMETER = 1 << 0,

@@ -236,6 +236,8 @@ int table_cursor_filter(sqlite3_vtab_cursor *base, int serial, const char *plan,
 }
 
 static int give(struct cursor *cursor, sqlite3_context *context, enum column_type type, struct cell cell) {
+    if (type == COLUMN_ANY)
+        type = cursor->part.batch->scratch.count ? COLUMN_TEXT : COLUMN_INTEGER;
     if (!cell.present) {
         sqlite3_result_null(context);
     } else if (type == COLUMN_INTEGER) {

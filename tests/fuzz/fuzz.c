@@ -36,6 +36,15 @@ static const char *const all_tables[] = {"SELECT * FROM etm_branch",
                                          "SELECT * FROM cpu",
                                          "SELECT * FROM context_switch",
                                          "SELECT * FROM trace_info",
+                                         "SELECT * FROM software_trace",
+                                         "SELECT * FROM sample_field",
+                                         "SELECT * FROM etm_hotspot",
+                                         "SELECT * FROM call_tree",
+                                         "SELECT bucket, symbol, instructions FROM etm_summary(NULL, 1000)",
+                                         "SELECT * FROM miss_rate",
+                                         "SELECT * FROM off_cpu",
+                                         "SELECT armtrace_export('chrome')",
+                                         "SELECT armtrace_export('autofdo', 'binary=*')",
                                          NULL};
 
 static char folder[] = "/tmp/armtrace-fuzz-XXXXXX";
@@ -71,10 +80,14 @@ static int open_trace(const char *path, const char *option) {
     return status;
 }
 
+static void read_all_tables(void) {
+    for (const char *const *sql = all_tables; *sql; sql++)
+        run(*sql);
+}
+
 static void read_everything(const char *path, const char *option) {
     if (open_trace(path, option) == SQLITE_OK)
-        for (const char *const *sql = all_tables; *sql; sql++)
-            run(*sql);
+        read_all_tables();
 }
 
 static void fuzz_recording(const uint8_t *data, size_t size) {
@@ -116,6 +129,22 @@ static void fuzz_follower(const uint8_t *data, size_t size) {
     *strrchr(path, '/') = 0;
     read_everything(path, "decoder=auto");
     read_everything(path, "decoder=opencsd");
+}
+
+// The input is a bare trace buffer, after a byte that picks its framing and its protocol.
+static void fuzz_firmware(const uint8_t *data, size_t size) {
+    static const char *const formats[] = {"coresight", "tpiu", "raw"};
+    static const char *const protocols[] = {"stm", "itm", "etm3", "ptm", "etm4", "ete"};
+    if (size == 0)
+        return;
+    write_file("input", data + 1, size - 1);
+    char *sql = sqlite3_mprintf(
+        "SELECT armtrace_open(%Q, 'threads=1', 'timestamp_hz=1000000', 'format=%s', 'protocol=%s')",
+        place("input"), formats[data[0] % COUNT_OF(formats)],
+        protocols[data[0] / COUNT_OF(formats) % COUNT_OF(protocols)]);
+    if (sqlite3_exec(connection, sql, NULL, NULL, NULL) == SQLITE_OK)
+        read_all_tables();
+    sqlite3_free(sql);
 }
 
 static void read_through_index(void) {
@@ -182,7 +211,8 @@ static const struct {
 } targets[] = {{"container", fuzz_recording}, {"simpleperf", fuzz_recording},
                {"snapshot", fuzz_snapshot},   {"spe", fuzz_spe},
                {"follower", fuzz_follower},   {"index", fuzz_index},
-               {"options", fuzz_options},     {"query", fuzz_query}};
+               {"options", fuzz_options},     {"query", fuzz_query},
+               {"firmware", fuzz_firmware}};
 
 static void remove_folder(void) {
     static const char *const names[] = {"input",    "index",    "snapshot.ini", "trace.ini",

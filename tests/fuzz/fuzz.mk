@@ -2,7 +2,7 @@
 # ten minutes. Findings land in build/fuzz; keep small ones under tests/fuzz/regressions/TARGET.
 CI_PACKAGES += libclang-rt-dev
 FUZZ ?= -seed=1 -runs=1500
-FUZZ_TARGETS := container simpleperf snapshot spe follower index options query
+FUZZ_TARGETS := container simpleperf snapshot spe follower index options query firmware
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzzer

@@ -11,6 +11,7 @@ from fixtures.generator.etm import frames, packets, recording as etm
 from fixtures.generator.program.random_program import RandomProgram
 from fixtures.generator.program.schedule import schedule
 from fixtures.generator.spe import recording as spe
+from tests import etm_firmware_seeds
 from tests.handmade import BASE, CODE, START, machine_code
 from tests.random_queries import Writer
 from tests.support import RECORDINGS
@@ -74,6 +75,7 @@ def main(folder):
         "snapshot": [b"\n=====\n".join(snapshot_files(UNITS[0], *layout).values()) for layout in layouts],
         "follower": [bytes([unit]) + trace for unit in range(len(UNITS)) for trace in TRACES],
         "options": [b"memory=64MB", b"threads=2", b"midr=0x410fd0c0", b"name=x", b"symfs=fixtures"],
+        "firmware": etm_firmware_seeds.seeds(),
         "query": [sql.encode() for sql in queries()]}
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
