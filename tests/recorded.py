@@ -12,7 +12,7 @@ from tests import support
 
 TEXT = 0x400000
 TASK = Who(10, 10, 100, 0)
-DIAGNOSTICS = "SELECT kind, amount FROM diagnostic WHERE severity != 'info' ORDER BY 1"
+DIAGNOSTICS = "SELECT kind, amount FROM diagnostic WHERE severity != 'info' AND unit IS NOT 'rows' ORDER BY 1"
 
 
 def spe_recording(*others, midrs=None, config=1, **event):

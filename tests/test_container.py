@@ -112,7 +112,8 @@ class LayoutTest(recorded.TestCase):
         self.recording.entries.sort(key=lambda item: item.type == Type.SAMPLE)
         for write in (self.recording.write, self.recording.write_pipe):
             self.assertWhole(write(self.path))
-            self.assertCountEqual(self.query(self.path, "SELECT kind, subject, amount FROM diagnostic"),
+            self.assertCountEqual(self.query(self.path, "SELECT kind, subject, amount FROM diagnostic"
+                                                   " WHERE unit IS NOT 'rows'"),
                                   [("unknown_feature", "feature 77", 1), ("unknown_record", "type 200", 1),
                                    ("unknown_record", "type 55", 2)])
 
@@ -340,7 +341,8 @@ class UnreadableTest(recorded.TestCase):
         recording.add(Record(Type.AUXTRACE_INFO, u32(1, 0) + u64(8)), records.auxtrace(bytes(64), cpu=0),
                       Sample(TASK, 5))
         self.assertEqual(self.queries(recording, ["SELECT pc FROM sample",
-                                                  "SELECT kind, subject, amount FROM diagnostic"]),
+                                                  "SELECT kind, subject, amount FROM diagnostic"
+                                                   " WHERE unit IS NOT 'rows'"]),
                          [[(5,)], [("unsupported_trace", "Intel PT", 64)]])
         self.assertRefused(recording, "Intel PT", sql="SELECT * FROM etm_branch")
 

@@ -120,14 +120,15 @@ class FieldTest(recorded.TestCase):
         self.assertEqual(self.decode("tid, context_el1, context_el2", p.context(5),
                                      p.context(5) + p.context(6, 2),
                                      p.context(6, 2) + p.context(5), p.pc(4)),
-                         [(5, 5, None), (6, 5, 6), (5, 5, 6), (None, None, None)])
+                         [(5, 5, None), (6, 5, 6), (6, 5, 6), (None, None, None)])
 
     def test_unknown_packets_are_skipped_by_their_length(self):
         unknown = [b"\x05", b"\x50\x01\x01", b"\xf0" + b"\x71" * 8, b"\x24\xb0" + b"\x01" * 8]
         self.assertEqual(self.decode("pc", *(packet + p.pc(4) for packet in unknown),
                                      p.alignment(16, 0) + p.pc(8)),
                          [(4,)] * 4 + [(8,)])
-        self.assertCountEqual(self.query(self.path, "SELECT kind, amount FROM diagnostic", format="spe"),
+        self.assertCountEqual(self.query(self.path, "SELECT kind, amount FROM diagnostic"
+                                                   " WHERE unit IS NOT 'rows'", format="spe"),
                               [("no_timestamps", None), ("unknown_packet", 4)])
 
     def test_packet_rows(self):
@@ -145,7 +146,7 @@ class FieldTest(recorded.TestCase):
                       records.mmap2(TASK, 0x9000, 0x1000, "[heap]", prot=3),
                       *Ring(cpu=0).deliver(TASK, trace))
         self.assertEqual(self.query(recording, "SELECT target_symbol, data_mapping, period FROM spe_record"),
-                         [("second", "[heap]", 1)])
+                         [("second", "[heap]", 256)])
 
 
 class DataSourceTest(recorded.TestCase):

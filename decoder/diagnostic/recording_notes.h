@@ -6,7 +6,7 @@
       "copy the file again, or let the recorder finish")                                                     \
     X(unfinished, warning, NULL,                                                                             \
       "the recorder did not finish the file, so it has no build ids or CPU details",                         \
-      "stop perf with Ctrl-C or SIGINT, not SIGKILL")                                                        \
+      "stop the recorder with Ctrl-C or SIGINT, not SIGKILL")                                                \
     X(damaged_record, error, "bytes", "records are damaged and were skipped",                                \
       "copy or record the file again")                                                                       \
     X(damaged_feature, warning, "sections", "a header section is damaged or missing",                        \
@@ -14,20 +14,27 @@
     X(unknown_record, info, "records", "records of an unknown type were skipped", "try a newer armtrace")    \
     X(unknown_feature, info, "sections", "an unknown header section was skipped", "try a newer armtrace")    \
     X(unsupported_trace, warning, "bytes", "this kind of trace is not decoded; the rest of the file works",  \
-      "read it with the tool that recorded it")                                                              \
+      "read it with the tool that recorded it",                                                              \
+      .for_snapshot = "read that source with the debugger that wrote the snapshot")                          \
     X(lost_records, error, "records", "the kernel dropped records, which can include mappings",              \
-      "record with a larger buffer (perf record -m) or a lower rate")                                        \
+      "record with a larger buffer (perf record -m) or a lower rate",                                        \
+      .for_simpleperf =                                                                                      \
+          "record with larger buffers (simpleperf record -m, --user-buffer-size) or a lower rate")           \
     X(lost_samples, warning, "samples", "the kernel dropped samples", "record at a lower rate")              \
     X(aux_truncated, warning, "fragments", "the trace buffer filled up and trace was lost",                  \
-      "record with a larger AUX buffer (perf record -m ,64M) or trace less")                                 \
+      "record with a larger AUX buffer (perf record -m ,64M) or trace less",                                 \
+      .for_simpleperf = "record with a larger --aux-buffer-size, or trace less with --addr-filter")          \
     X(aux_collision, warning, "fragments", "SPE samples collided, or a trace buffer wrapped",                \
-      "use a longer SPE period (-c) or a larger AUX buffer")                                                 \
+      "use a longer SPE period (-c) or a larger AUX buffer",                                                 \
+      .for_simpleperf = "record with a larger --aux-buffer-size")                                            \
     X(aux_missing, error, "bytes", "trace that the kernel announced is not in the file",                     \
       "record with a larger buffer, or to a faster disk")                                                    \
     X(missing_file, error, "files", "a file of the recording cannot be read",                                \
       "put it in the recording's folder")                                                                    \
     X(no_timestamps, info, NULL, "the trace has no usable timestamps, so time_ns is NULL",                   \
-      "record per CPU with timestamps: cs_etm/timestamp/ or arm_spe/ts_enable=1/")                           \
+      "record per CPU with timestamps: cs_etm/timestamp=1/ or arm_spe/ts_enable=1/",                         \
+      .for_simpleperf = "none: simpleperf does not record how trace timestamps become time",                 \
+      .for_snapshot = "enable timestamps in the trace unit, and give their frequency with timestamp_hz=")    \
     X(other_clock, warning, NULL,                                                                            \
       "the trace's timestamps cannot be tied to the clock chosen with -k, so time_ns is NULL",               \
       "record with -k monotonic, which is never set back, or without -k")                                    \

@@ -97,7 +97,6 @@ bool perf_read_aux_info(struct perf_reader *perf, struct reader body) {
     if (kind == KIND_SPE)
         return recording_has_trace(recording, TRACE_SPE) || read_spe(perf, body);
     bool is_named = kind < COUNT_OF(others) && others[kind];
-    recording->aux_kind = AUX_UNSUPPORTED;
     recording->unsupported_trace = is_named ? others[kind] : "an unknown kind of trace";
     return true;
 }

@@ -214,6 +214,18 @@ static bool spool_sized_body(struct perf_reader *perf, struct reader body, struc
     return file_append(spool, text.at, text.left);
 }
 
+static bool read_unwinding_result(struct perf_reader *perf, struct reader body) {
+    struct recording *recording = perf->recording;
+    struct file *spool = recording_spool(recording);
+    struct extent *place = ARENA_NEW(&recording->arena, struct extent);
+    if (!spool || !place)
+        return false;
+    *place = (struct extent){.file = spool, .offset = spool->size, .size = body.left};
+    if (!file_append(spool, body.at, body.left))
+        return false;
+    return map_put(&recording->unwinding_results, read_u64(&body), place);
+}
+
 bool perf_read_record(struct perf_reader *perf, struct record record) {
     switch (record.type) {
     case RECORD_HEADER_ATTR: return read_attribute(perf, record);
@@ -228,6 +240,7 @@ bool perf_read_record(struct perf_reader *perf, struct record record) {
     case RECORD_TRACING_DATA:
     case RECORD_SIMPLEPERF_TRACING_DATA:
         return spool_sized_body(perf, record.body, &perf->recording->tracing_data);
+    case RECORD_UNWINDING_RESULT: return read_unwinding_result(perf, record.body);
     case RECORD_EVENT_ID: return read_event_ids(perf, record.body);
     case RECORD_FEATURE: {
         uint64_t number = read_u64(&record.body);

@@ -58,12 +58,12 @@ bool recording_add_change(struct recording *recording, struct change change) {
 
 void recording_add_trace(struct recording *recording, enum trace_kind kind, uint32_t pmu) {
     recording->traces[kind] = (struct trace_setup){.is_present = true, .pmu = pmu};
-    recording->aux_kind = kind == TRACE_ETM ? AUX_ETM : AUX_SPE;
+    if (kind == TRACE_ETM)
+        recording->aux_kind = AUX_ETM;
 }
 
 bool recording_has_trace(const struct recording *recording, enum trace_kind kind) {
-    return recording->traces[kind].is_present ||
-           recording->aux_kind == (kind == TRACE_ETM ? AUX_ETM : AUX_SPE);
+    return recording->traces[kind].is_present;
 }
 
 bool recording_has_any_trace(const struct recording *recording) {
@@ -88,10 +88,6 @@ const struct event *recording_trace_event(const struct recording *recording, enu
         if ((*event)->type == recording->traces[kind].pmu)
             return *event;
     return NULL;
-}
-
-const struct event *recording_aux_event(const struct recording *recording) {
-    return recording_trace_event(recording, recording->aux_kind == AUX_ETM ? TRACE_ETM : TRACE_SPE);
 }
 
 bool recording_spans(const struct recording *recording, int64_t time) {
@@ -139,6 +135,7 @@ void recording_close(struct recording *recording) {
     map_free(&recording->mapped_file_by_key);
     map_free(&recording->deferred_chains);
     map_free(&recording->cgroup_paths);
+    map_free(&recording->unwinding_results);
     notes_free(&recording->notes);
     arena_free(&recording->arena);
     free(recording);

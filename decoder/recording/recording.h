@@ -18,8 +18,8 @@ enum { FRAME_SIZE = 16 };
 
 enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
 enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };
+enum aux_kind { AUX_NONE, AUX_ETM };
 enum trace_kind { TRACE_ETM, TRACE_SPE, TRACE_KIND_COUNT };
-enum aux_kind { AUX_NONE, AUX_ETM, AUX_SPE, AUX_UNSUPPORTED };
 
 // A perf event, as its attribute describes it.
 struct event {
@@ -104,6 +104,7 @@ struct cpu {
 struct time_conversion {
     bool known, short_counter;
     uint64_t shift, multiplier, zero, cycles, mask;
+    uint64_t hz; // if not 0, the counter's frequency, which replaces the other fields
 };
 
 // A row of trace_info.
@@ -140,6 +141,7 @@ struct recording {
     VECTOR(struct task_switch) switches; // by CPU, then moment
     VECTOR(struct text_poke) pokes;      // by moment
     struct map deferred_chains;          // by cookie: a count, then as many addresses
+    struct map unwinding_results;        // by time: the struct extent of the body of simpleperf's record
     struct map cgroup_paths;             // by cgroup id: a printable string
     // These have no file when the recording lacks them.
     struct extent embedded_kallsyms;
@@ -175,7 +177,6 @@ bool recording_has_any_trace(const struct recording *recording);
 uint64_t recording_trace_size(const struct recording *recording, enum trace_kind kind);
 // The event that produced that kind of trace, if any.
 const struct event *recording_trace_event(const struct recording *recording, enum trace_kind kind);
-const struct event *recording_aux_event(const struct recording *recording);
 // Whether a converted trace timestamp can be on the same clock as the side-band records.
 bool recording_spans(const struct recording *recording, int64_t time);
 const char *machine_name(enum machine machine);
@@ -184,6 +185,9 @@ const char *memory_space_name(uint16_t spaces);
 
 // Never the smallest or largest integer, which stand for open bounds.
 static inline int64_t counter_to_ns(const struct time_conversion *conversion, uint64_t counter) {
+    const uint64_t ns_per_second = 1000000000;
+    if (conversion->hz)
+        return (int64_t)MIN((__uint128_t)counter * ns_per_second / conversion->hz, MOMENT_LAST - 1);
     if (conversion->short_counter)
         counter = conversion->cycles + ((counter - conversion->cycles) & conversion->mask);
     uint64_t high = counter >> conversion->shift, low = counter - (high << conversion->shift);

@@ -38,30 +38,53 @@ static struct window bounds_of(const struct recording *recording, const struct f
     return bounds;
 }
 
-// The time on perf's clock of the period's first or last record, or -1.
-static int64_t time_at_edge(const struct spe_clock *clock, const struct stream *stream,
-                            const struct fragment *period, bool is_last) {
+// The first or last record of a period.
+struct edge {
+    int64_t time;     // on perf's clock, or -1
+    uint64_t user_pc; // or 0
+};
+
+static struct edge edge_of(const struct spe_clock *clock, const struct stream *stream,
+                           const struct fragment *period, bool is_last) {
     uint64_t size = period->bytes.size;
     struct spe_piece piece = {.fragment = period, .start = 0, .end = size};
     if (is_last)
         piece.start = size - MIN(size, END_PROBE_SIZE);
     struct spe_batch *batch = spe_read(stream, &piece, is_last ? SIZE_MAX : END_PROBE_SIZE, WANT_RECORDS);
-    uint64_t counter = 0;
-    if (batch && batch->records.count)
-        counter = spe_counter_of(is_last ? vector_last(&batch->records) : batch->records.items);
+    struct edge edge = {.time = -1};
+    if (batch && batch->records.count) {
+        const struct spe_record *record = is_last ? vector_last(&batch->records) : batch->records.items;
+        int64_t time = counter_to_ns(&clock->conversion, spe_counter_of(record));
+        edge.time = spe_counter_of(record) && time < LATEST_PERF_TIME ? time : -1;
+        edge.user_pc = spe_level_of(record) == 0 ? spe_virtual_address(record->addresses[ADDRESS_PC]) : 0;
+    }
     batch_free((struct batch *)batch);
-    int64_t time = counter_to_ns(&clock->conversion, counter);
-    return counter && time < LATEST_PERF_TIME ? time : -1;
+    return edge;
+}
+
+// Tracing starts early in an exec, long before the program does. Its first record comes after its mapping.
+static int64_t after_first_mapping(const struct recording *recording, uint64_t pc, struct window bounds) {
+    FOR_EACH (change, &recording->changes) {
+        if (change->moment > bounds.until)
+            break;
+        if (change->kind == CHANGE_MAP && pc >= change->region.start && pc < change->region.end)
+            return MAX(change->moment, bounds.since);
+    }
+    return bounds.since;
 }
 
 static bool add_period(struct spe_clock *clock, const struct stream *stream, const struct fragment *period) {
-    struct window bounds = bounds_of(stream->input->recording, period);
+    const struct recording *recording = stream->input->recording;
+    struct window bounds = bounds_of(recording, period);
     if (bounds.since < 0 || bounds.until < bounds.since || bounds.until >= UNBOUNDED)
         return true;
-    int64_t first = time_at_edge(clock, stream, period, false);
-    int64_t last = time_at_edge(clock, stream, period, true);
+    struct edge opening = edge_of(clock, stream, period, false);
+    int64_t first = opening.time, last = edge_of(clock, stream, period, true).time;
     if (first < 0 || last < first)
         return !failed();
+    bool is_first_of_ring = period == recording->tracing_periods.items || period[-1].cpu != period->cpu;
+    if (is_first_of_ring && opening.user_pc)
+        bounds.since = after_first_mapping(recording, opening.user_pc, bounds);
     struct clock_offset start = {
         .time = first, .least = bounds.since - first, .most = UNBOUNDED, .periods_begun = 1};
     struct clock_offset end = {

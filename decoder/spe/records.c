@@ -156,6 +156,7 @@ static void destroy(struct batch *base) {
     vector_return(base->stream->input->recycler, &batch->bytes);
     vector_return(base->stream->input->recycler, &batch->records);
     vector_return(base->stream->input->recycler, &batch->packet_offsets);
+    free(batch->data_fields);
     vector_free(&batch->extras);
     vector_free(&batch->thread_spans);
 }

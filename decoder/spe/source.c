@@ -72,7 +72,7 @@ static bool add_stream(struct input *input, const struct fragment *first) {
 static bool plan(struct input *input) {
     __auto_type streams = &input->streams[SOURCE_SPE];
     FOR_EACH (fragment, &input->recording->fragments) {
-        if (fragment->kind != TRACE_SPE && input->recording->container != CONTAINER_RAW_SPE)
+        if (fragment->kind != TRACE_SPE)
             continue;
         const struct stream *last = streams->count ? vector_last(streams) : NULL;
         bool is_new = !last || last->cpu != fragment->cpu || last->tid != fragment->tid;
@@ -127,6 +127,11 @@ static bool check(struct input *input, struct notes *notes) {
     return survey->clock.is_known || add_note(notes, NOTE_other_clock);
 }
 
+static struct place place_of(struct batch *batch, size_t row) {
+    struct spe_batch *own = (struct spe_batch *)batch;
+    return spe_place(own, &own->records.items[row], ADDRESS_PC);
+}
+
 const struct source spe_source = {
     .kind = SOURCE_SPE,
     .name = "SPE trace",
@@ -138,5 +143,6 @@ const struct source spe_source = {
     .time_span = spe_time_span,
     .decode = decode,
     .summarise = summarise,
+    .place_of = place_of,
     .check = check,
 };

@@ -1,11 +1,15 @@
 // Arm's Statistical Profiling Extension: one record per sampled operation.
 #pragma once
 
+#include "decoder/base/cell.h"
 #include "decoder/recording/cores.h"
 #include "decoder/spe/packets.h"
 #include "decoder/spe/survey.h"
+#include "decoder/types/data_field.h"
 
 extern const struct source spe_source;
+
+enum { SPE_CACHE_LINE_SIZE = 64 };
 
 enum spe_address {
     ADDRESS_PC,
@@ -78,6 +82,7 @@ struct spe_batch {
     VECTOR(struct spe_thread_span) thread_spans;
     VECTOR(uint32_t) packet_offsets; // WANT_PACKETS; one more marks the end
     struct mapping_cache mappings;
+    struct data_field_cache *data_fields;
 };
 
 // Copying bit 55 upward restores user and kernel addresses alike, and drops the tag.
@@ -95,6 +100,12 @@ static inline struct spe_thread_span *spe_thread_span(const struct spe_batch *ba
                                                       const struct spe_record *record) {
     return &batch->thread_spans.items[record->thread_span];
 }
+
+// data.c: what a load or store touches.
+struct location spe_data_location(struct spe_batch *batch, const struct spe_record *record);
+const struct data_field *spe_data_field(struct spe_batch *batch, const struct spe_record *record);
+// The same for all accesses to one line of memory, whichever process makes them at whichever address.
+struct cell spe_cache_line_id(struct spe_batch *batch, const struct spe_record *record);
 
 // thread_spans.c
 const struct mapping *spe_find_mapping(struct spe_batch *batch, struct spe_thread_span *thread_span,

@@ -1,7 +1,6 @@
 #include "ext/tables/spe_common.h"
+#include "ext/tables/type_columns.h"
 #include <inttypes.h>
-
-enum { CACHE_LINE_SIZE = 64 };
 
 // The carrier of the late columns: event bits, which of them are known, and the operation type.
 enum { KNOWN_SHIFT = 26, SUBCLASS_SHIFT = 52, CLASS_SHIFT = 60, NO_CLASS = 3 };
@@ -45,15 +44,6 @@ static const struct who *who_of(struct spe_batch *batch, const struct spe_record
 
 static struct cell time_of(const struct spe_record *record) {
     return WHEN(record->present & HAS_TIME, integer(record->time));
-}
-
-static struct cell data_symbol_of(struct spe_batch *batch, const struct spe_record *record) {
-    if (!has_address(record, ADDRESS_DATA))
-        return NO_VALUE;
-    const struct spe_thread_span *thread_span = spe_thread_span(batch, record);
-    return text(location_symbol_name(
-        data_location(&batch->batch.stream->input->processes, thread_span->who.space,
-                      spe_virtual_address(record->addresses[ADDRESS_DATA]), thread_span->window.until)));
 }
 
 static bool write_extras(struct spe_batch *batch, size_t row, enum spe_packet_type type) {
@@ -128,8 +118,10 @@ static bool write_extras(struct spe_batch *batch, size_t row, enum spe_packet_ty
     X(latency_saturated, INTEGER, 0, is_saturated(row), "1 if a counter is at 4095 or 65535") \
     X(data_address, INTEGER, VARIED | JOINED_ON, virtual_address(row, ADDRESS_DATA), \
       "virtual address accessed, without its tag") \
-    X(cache_line, INTEGER, VARIED | JOINED_ON, WHEN(has_address(row, ADDRESS_DATA), integer(virtual_address(row, ADDRESS_DATA).value & -CACHE_LINE_SIZE)), \
+    X(cache_line, INTEGER, VARIED | JOINED_ON, WHEN(has_address(row, ADDRESS_DATA), integer(virtual_address(row, ADDRESS_DATA).value & -SPE_CACHE_LINE_SIZE)), \
       "that address, rounded down to 64 bytes") \
+    X(cache_line_id, INTEGER, VARIED | JOINED_ON, spe_cache_line_id(SPE, row), \
+      "the same for one line of memory in all processes that share it, and different for all others") \
     X(data_tag, INTEGER, 0, address_bits(row, ADDRESS_DATA, 63, 56), "the pointer's top byte") \
     X(data_physical_address, INTEGER, VARIED | JOINED_ON, address_bits(row, ADDRESS_PHYSICAL, 55, 0), \
       "physical address accessed") \
@@ -138,7 +130,8 @@ static bool write_extras(struct spe_batch *batch, size_t row, enum spe_packet_ty
     X(data_tag_checked, INTEGER, 0, address_bits(row, ADDRESS_PHYSICAL, 62, 62), \
       "1 if the access was tag-checked") \
     X(data_security, TEXT, 0, security_of(row, ADDRESS_PHYSICAL), "the physical address space") \
-    X(data_symbol, TEXT, JOINED_ON, data_symbol_of(SPE, row), "the variable accessed") \
+    X(data_symbol, TEXT, JOINED_ON, text(location_symbol_name(spe_data_location(SPE, row))), "the variable accessed") \
+    DATA_FIELD_COLUMNS(X, spe_data_field(SPE, row), spe_data_location(SPE, row)) \
     X(data_mapping, TEXT, 0, binary_of(spe_place(SPE, row, ADDRESS_DATA)), \
       "the name of the mapping accessed, such as [heap]") \
     X(data_source, TEXT, 0, text(spe_data_source_name(spe_data_source(SPE, row))), \

@@ -45,7 +45,6 @@ static struct cell times_period(const struct spe_batch *batch, struct cell amoun
      .flags = MEASURE, .derive = derive_##event}, \
     {.name = #event "_estimate", .description = "measure: the same, times the period", \
      .flags = MEASURE | SCALED, .derive = derive_##event},
-#define EVENT_NAME(event, bit, text) #event,
 
 COLUMNS(DEFINE_READER)
 LATE_MEASURES(DEFINE_READER)
@@ -65,19 +64,17 @@ static const struct column own_columns[] = {
 static const struct column carrier = {.read = read_column_events, .read_many = read_many_events};
 
 static bool complete(void) {
-    static const char *const borrowed[] = {"operation",
-                                           "subclass",
-                                           "data_source",
-                                           "data_symbol",
-                                           "data_mapping",
-                                           "cache_line",
-                                           "latency_saturated",
-                                           "atomic",
-                                           "exclusive",
-                                           "conditional",
-                                           "indirect",
-                                           "sve",
-                                           SPE_EVENTS(EVENT_NAME) NULL};
+    // SQLite says which of a table's first 63 columns a query uses, which leaves no room for the rarest
+    // events.
+    // clang-format off
+    static const char *const borrowed[] = {
+        "operation", "subclass", "data_source", "data_symbol", "data_symbol_offset", "data_type", "data_field",
+        "data_field_offset", "data_mapping", "cache_line", "cache_line_id", "latency_saturated", "atomic",
+        "exclusive", "conditional", "indirect", "sve", "retired", "l1d_access", "l1d_refill", "tlb_access",
+        "tlb_walk", "not_taken", "mispredicted", "llc_access", "llc_miss", "remote_access", "exception",
+        "misaligned", "partial_predicate", "empty_predicate", "l2d_access", "l2d_miss", "cache_modified",
+        "recently_fetched", "snooped", NULL};
+    // clang-format on
     static struct column columns[MAX_COLUMNS];
     return summary_complete(&(struct summary_plan){.table = &spe_summary_table,
                                                    .columns = columns,
