@@ -2,14 +2,20 @@
 
 #include "decoder/base/printable.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistr.h>
 
-enum { WORD_BITS = 64 };
+enum { WORD_BITS = 64, LONGEST_INTEGER = 24 };
 
 static size_t value_size(const struct column *column) {
     if (column->type == COLUMN_INTEGER)
         return sizeof(int64_t);
     return column_has_dictionary(column) ? sizeof(int32_t) : 0;
+}
+
+static bool outlives_next_read(const struct column *column) {
+    return !(column->flags & TRANSIENT) && column->type != COLUMN_BLOB && column->type != COLUMN_ANY;
 }
 
 // Every buffer gets some memory, since not all consumers accept NULL for an empty one.
@@ -90,7 +96,7 @@ static uintptr_t entry_of_new_address(struct column_builder *builder, struct cel
     const struct column *column = builder->column;
     uintptr_t entry = column->type == COLUMN_STACK ? entry_of_stack(builder, cell_stack(cell))
                                                    : entry_of_text(builder, cell_text(cell));
-    if (!entry || column->flags & TRANSIENT)
+    if (!entry || !outlives_next_read(column))
         return entry;
     return map_put_number(&builder->by_address, (uint64_t)cell.value, entry) ? entry : 0;
 }
@@ -156,11 +162,15 @@ static bool add_validity(struct column_builder *builder, const struct cell *cell
 
 bool column_builder_add(struct column_builder *builder, const struct column_reader *reader,
                         const struct part *part, const uint32_t *rows, size_t count) {
-    bool outlives_next_read = !(builder->column->flags & TRANSIENT) && builder->column->type != COLUMN_BLOB;
-    size_t step = outlives_next_read ? count : 1;
+    size_t step = outlives_next_read(builder->column) ? count : 1;
     for (size_t done = 0; done < count; done += step) {
         struct cell cells[ROWS_AT_A_TIME];
         part_read(reader, part, builder->column, rows + done, step, cells);
+        char digits[LONGEST_INTEGER];
+        if (builder->column->type == COLUMN_ANY && cells->present && !part->batch->scratch.count) {
+            snprintf(digits, sizeof digits, "%" PRId64, cells->value);
+            *cells = text(digits);
+        }
         if (failed() || !add_values(builder, cells, step) || !add_validity(builder, cells, step))
             return false;
         builder->length += step;

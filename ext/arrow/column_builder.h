@@ -1,5 +1,5 @@
 // Collects one column's values in Arrow's layout. Integers are int64, text and stacks are indices into a
-// dictionary of distinct strings, and blobs are binary.
+// dictionary of distinct strings, and blobs are binary. A column of either type is text.
 #pragma once
 
 #include "decoder/base/map.h"
@@ -34,5 +34,5 @@ static inline size_t column_builder_bytes(const struct column_builder *builder) 
 }
 
 static inline bool column_has_dictionary(const struct column *column) {
-    return column->type == COLUMN_TEXT || column->type == COLUMN_STACK;
+    return column->type != COLUMN_INTEGER && column->type != COLUMN_BLOB;
 }

@@ -34,8 +34,11 @@ static struct ArrowSchema start_schema(struct schema_memory *memory, const char 
 
 bool schema_export(const struct arrow_selection *selection, struct ArrowSchema *schema) {
     // Arrow's codes for int64, int32 indices, and binary.
-    static const char *const formats[] = {
-        [COLUMN_INTEGER] = "l", [COLUMN_TEXT] = "i", [COLUMN_STACK] = "i", [COLUMN_BLOB] = "z"};
+    static const char *const formats[] = {[COLUMN_INTEGER] = "l",
+                                          [COLUMN_TEXT] = "i",
+                                          [COLUMN_STACK] = "i",
+                                          [COLUMN_ANY] = "i",
+                                          [COLUMN_BLOB] = "z"};
     static const char utf8_format[] = "u", struct_format[] = "+s";
     struct schema_memory *memory = NEW(struct schema_memory);
     if (!memory)

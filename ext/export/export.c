@@ -1,5 +1,6 @@
 // The list of formats, and the steps of an export.
 #include "ext/export/export_options.h"
+#include "ext/page/page.h"
 
 enum { TAKES_ALL_FILTERS = TAKES_FILTERS | TAKES_LISTS };
 
@@ -11,6 +12,7 @@ static const struct format formats[] = {
     {.name = "folded", .write = write_folded, .takes = TAKES_ALL_FILTERS | TAKES_BY_THREAD},
     {.name = "pprof", .write = write_pprof, .takes = TAKES_ALL_FILTERS | TAKES_BY_THREAD},
     {.name = "chrome", .write = write_chrome, .takes = TAKES_FILTERS},
+    {.name = "html", .write = write_html, .takes = TAKES_FILTERS},
 };
 
 static const struct format *format_named(const char *name) {

@@ -3,7 +3,7 @@
 -- Diagnosis decodes the whole trace, which must not hold up the prompt for long.
 WITH size AS (SELECT total(value) > 1e9 AS is_large FROM temp.armtrace_trace_info WHERE key = 'trace_bytes')
 SELECT CASE WHEN is_large THEN 'To check this large trace for problems: SELECT * FROM diagnostic;' ELSE coalesce((
-    SELECT printf('%s: %s%s%s', severity, message, ' (' || subject || ')', char(10) || '  ' || advice)
+    SELECT printf('%s: %s%s%s', severity, message, iif(instr(message, subject), '', ' (' || subject || ')'), char(10) || '  ' || advice)
     FROM temp.armtrace_diagnostic WHERE severity <> 'info'
     ORDER BY severity <> 'error', amount DESC LIMIT 1), 'No problems found.') END
 FROM size;
