@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -46,9 +47,9 @@ struct launch {
 static const char *extension_folder(void) {
     if (*EXTENSION_FOLDER)
         return EXTENSION_FOLDER;
-    char *path = realpath("/proc/self/exe", NULL);
+    char *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
     if (!path)
-        give_up("find its own folder in /proc");
+        give_up("find its own folder");
     *strrchr(path, '/') = 0;
     return path;
 }
