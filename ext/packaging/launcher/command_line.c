@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 static const char usage[] = {
 #include "ext/packaging/launcher/usage.txt.bytes"
@@ -43,10 +42,6 @@ bool names_a_table(const char *statement) {
     if (!isalpha((unsigned char)*statement) || find_word(keywords, statement, length))
         return false;
     return !statement[length] || strchr(" (;", statement[length]);
-}
-
-static bool exists(const char *path) {
-    return access(path, F_OK) == 0;
 }
 
 // A first argument that is no file may be a statement for perf.data. One that could be either a missing file

@@ -56,7 +56,7 @@ static const char *extension_folder(void) {
 
 static const char *shell_program(void) {
     const char *bundled = format("%s/sqlite3", extension_folder());
-    return !*EXTENSION_FOLDER && access(bundled, X_OK) == 0 ? bundled : "sqlite3";
+    return !*EXTENSION_FOLDER && exists(bundled) ? bundled : "sqlite3";
 }
 
 static void add(struct launch *launch, const char *argument) {

@@ -5,10 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void give_up(const char *action) {
     fprintf(stderr, "armtrace: cannot %s: %s\n", action, strerror(errno));
     exit(STATUS_FAILED);
+}
+
+bool exists(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0;
 }
 
 static void *resize(void *memory, size_t count, size_t size) {

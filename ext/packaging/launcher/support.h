@@ -20,5 +20,7 @@ char *quote_sql(const char *text);
 // As an argument of one of the shell's dot commands.
 char *quote_argument(const char *text);
 
+bool exists(const char *path);
+
 // Prints what could not be done, with errno's reason, and exits.
 _Noreturn void give_up(const char *action);
