@@ -10,18 +10,20 @@ WITH RECURSIVE field AS (
     SELECT most, position, name, kind, wanted,
         iif(can_narrow, max(length(name), min(wanted, most)), wanted) AS given
     FROM candidate, field
-), chosen AS (
+), kept AS (
     -- A box adds three characters for each column, and one more.
-    SELECT *, sum(given + 3) OVER (ORDER BY position) + 1 <= width OR position = 0 AS fits
-    FROM narrowed, temp.armtrace_screen WHERE most = ifnull((
-        SELECT most FROM narrowed GROUP BY most HAVING sum(given + 3) + 1 <= (SELECT width FROM temp.armtrace_screen)
-        ORDER BY most DESC), 24)
+    SELECT position, sum(given + 3) OVER (ORDER BY position) + 1 <= width OR position = 0 AS fits
+    FROM narrowed, temp.armtrace_screen WHERE most = 24
+), chosen AS (
+    SELECT * FROM narrowed JOIN kept USING (position) WHERE most = ifnull((
+        SELECT most FROM narrowed JOIN kept USING (position), temp.armtrace_screen WHERE fits
+        GROUP BY most HAVING sum(given + 3) + 1 <= width ORDER BY most DESC), 24)
     ORDER BY position
 ), line(text) AS (
     -- A name keeps its end, which tells most; the shell wraps other text.
     SELECT printf('.width %s%sSELECT %s FROM temp.armtrace_shown;%s.width', group_concat(given, ' '), char(10),
         group_concat(replace(iif(given < wanted AND kind IN ('function', 'path'),
-            printf('iif(length($) > %d, ''…'' || substr($, %d), $) AS $', given, 1 - given), '$'),
+            printf('iif(length($) >= %d, ''…'' || substr($, %d), $) AS $', given, 2 - given), '$'),
             '$', printf('"%w"', name)), ', '), char(10))
     FROM chosen WHERE fits
     UNION ALL SELECT '.print "No rows."' WHERE NOT EXISTS (SELECT 1 FROM temp.armtrace_rows)

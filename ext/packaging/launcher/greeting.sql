@@ -14,7 +14,7 @@ WITH held(source) AS (
     UNION ALL SELECT 'samples' FROM temp.armtrace_trace_info WHERE key = 'samples' AND value + 0 > 0
     UNION ALL SELECT 'any'
 ), hint(source, query) AS (VALUES
-    ('spe etm samples', 'armtrace_short_name(symbol) AS name, share, bar FROM hot_function LIMIT 10'),
+    ('spe etm samples', 'armtrace_short_name(symbol), share, bar FROM hot_function LIMIT 10'),
     ('spe', 'level, samples, share, mean_latency FROM memory_level'),
     ('etm', 'caller, callee, calls FROM call_graph LIMIT 10'),
     ('spe', 'symbol, source_line, share, mean_latency FROM load_latency LIMIT 10'),

@@ -1,5 +1,6 @@
 -- Gives a script that makes `armtrace_shown`, the rows of `armtrace_rows` as a person reads them, and
--- `armtrace_widths`, the room that each column would like.
+-- `armtrace_widths`, the room that each column would like. The shell wraps text with a space unless there is a
+-- character to spare.
 WITH field AS (
     SELECT cid AS position, name, printf('"%w"', name) AS quoted, CASE
         WHEN name IN ('pc', 'cache_line', 'region', 'target_offset') OR name GLOB '*_pc' OR name GLOB '*address'
@@ -25,6 +26,6 @@ SELECT printf('CREATE TEMP TABLE armtrace_shown AS SELECT %s FROM temp.armtrace_
     CREATE TEMP TABLE armtrace_widths (position, name, kind, wanted, is_text);
     %s', group_concat(shown || ' AS ' || quoted, ', '), height,
     group_concat(printf('INSERT INTO temp.armtrace_widths
-        SELECT %d, %Q, %Q, max(length(%s)), max(typeof(%s) = ''text'') FROM temp.armtrace_shown;',
-        position, name, kind, quoted, quoted), char(10)))
+        SELECT %d, %Q, %Q, max(length(%s) + (instr(%s, '' '') > 0)), max(typeof(%s) = ''text'') FROM temp.armtrace_shown;',
+        position, name, kind, quoted, quoted, quoted), char(10)))
 FROM expression
