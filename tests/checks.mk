@@ -15,7 +15,7 @@ C_HEADERS := $(wildcard decoder/*/*.h ext/*/*.h ext/*/*/*.h tests/*/*.h)
 lint: $(C_SOURCES:%.c=$(BUILD)/%.tidy)
 	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(wildcard decoder/*/*.cc)
 	flake8
-	mypy fixtures/generator
+	mypy fixtures/generator fixtures/lab
 
 $(BUILD)/%.tidy: %.c $(C_HEADERS) .clang-tidy | all
 	@mkdir -p $(@D)

@@ -29,6 +29,8 @@ ALLOWED_SKIPS = {
 
 
 def is_allowed(test, reason):
+    if os.environ.get("ARMTRACE_PACKAGES") and "test_packages" in test.id():
+        return False
     return not os.environ.get("CI") or any(re.search(pattern, f"{test.id()}: {reason}") for pattern in ALLOWED_SKIPS)
 
 

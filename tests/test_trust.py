@@ -68,7 +68,8 @@ class UntrustedDatabase(support.TestCase):
     def test_stored_tables_cannot_change_what_reports_and_exports_read(self):
         modules = [name for name, in support.results(["SELECT name FROM pragma_module_list"])[0]]
         decoys = "".join(f'CREATE TABLE "{name}"(decoy);\n' for name in modules)
-        needs = {"annotate": "('main')", "trace_diff": f"({quote(RECORDINGS / 'after-spe.data')})"}
+        needs = {"annotate": "('main')", "struct_layout": "('node')",
+                 "trace_diff": f"({quote(RECORDINGS / 'after-spe.data')})"}
         reports = [path.stem for path in sorted((support.ROOT / "sql").glob("*.sql"))]
         asked = [f"SELECT count(*) FROM temp.armtrace_{name}{needs.get(name, '')}" for name in reports]
         asked += [f"SELECT length(armtrace_export('{name}', 'binary=faults'))"

@@ -7,7 +7,7 @@
 #include "decoder/resolve/resolver.h"
 #include "decoder/stack/call_stack.h"
 
-enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_COUNT };
+enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_BRANCH_LIST, SOURCE_COUNT };
 
 // The pieces of a trace have consecutive slot numbers. An id is the slot, then a position within the piece.
 enum { SLOT_SHIFT = 32 };
@@ -15,6 +15,7 @@ enum { SLOT_SHIFT = 32 };
 // One CPU's or one thread's trace, or all the samples of a recording.
 struct stream {
     struct input *input;
+    const struct source *source;
     int32_t number, cpu, tid; // UNKNOWN_ID where rows differ or it is not known
     const char *buffer;
     uint64_t first_slot;
@@ -44,7 +45,8 @@ struct input {
 struct batch {
     const struct stream *stream;
     size_t piece, count, bytes;
-    int64_t first_rowid; // of a batch that is no piece of a stream
+    int64_t first_rowid;     // of a batch that is no piece of a stream
+    const uint64_t *weights; // how often each row happened, for a source that keeps only counts; else NULL
     struct notes notes;
     byte_vector scratch; // for a value that is made when it is read
     void (*destroy)(struct batch *batch);
@@ -86,6 +88,8 @@ struct source {
     const char *name, *how_to_record;
     bool has_unordered_times; // by its nature, so that no query need ask
     bool (*is_in)(const struct recording *recording);
+    // Adds mappings that only this source knows of, before the processes are built. Optional.
+    bool (*read_mappings)(struct input *input);
     // Lists the input's streams, from headers alone.
     bool (*plan)(struct input *input);
     void (*release)(struct input *input);

@@ -3,11 +3,15 @@
 
 #include <inttypes.h>
 
-static const char *const source_keys[SOURCE_COUNT] = {
+static const char *const source_keys[] = {
     [SOURCE_ETM] = "etm", [SOURCE_SPE] = "spe", [SOURCE_SAMPLES] = "samples"};
 
 const char *source_key(const struct source *source) {
     return source_keys[source->kind];
+}
+
+const struct source *counted_form_of(const struct source *source) {
+    return source->kind == SOURCE_ETM ? sources[SOURCE_BRANCH_LIST] : NULL;
 }
 
 bool trace_holds(const struct trace *trace, const struct source *source) {
@@ -15,6 +19,11 @@ bool trace_holds(const struct trace *trace, const struct source *source) {
         if (source->is_in((*input)->recording))
             return true;
     return false;
+}
+
+static bool holds_in_some_form(const struct trace *trace, const struct source *source) {
+    return trace_holds(trace, source) ||
+           (counted_form_of(source) && trace_holds(trace, counted_form_of(source)));
 }
 
 static bool describe_samples(const struct trace *trace, byte_vector *text) {
@@ -51,6 +60,8 @@ bool trace_describe(const struct trace *trace, byte_vector *text) {
         bytes_format(text, "%s", separator);
         if (kind == SOURCE_SAMPLES)
             describe_samples(trace, text);
+        else if (kind == SOURCE_BRANCH_LIST)
+            bytes_format(text, "a branch list");
         else
             describe_hardware_trace(trace, sources[kind], text);
         separator = " and ";
@@ -69,7 +80,7 @@ static bool is_from_perf(const struct trace *trace) {
 }
 
 bool trace_require(const struct trace *trace, const struct source *source) {
-    if (trace_holds(trace, source))
+    if (holds_in_some_form(trace, source))
         return true;
     byte_vector held = {0};
     if (trace_describe(trace, &held) && is_from_perf(trace))
@@ -81,9 +92,9 @@ bool trace_require(const struct trace *trace, const struct source *source) {
 }
 
 const struct source *trace_choose_source(const struct trace *trace, const char *key) {
-    for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
+    for (size_t kind = 0; kind < COUNT_OF(source_keys); kind++) {
         bool is_chosen = key ? strcmp(key, source_keys[kind]) == 0
-                             : trace_holds(trace, sources[kind]) || kind == SOURCE_SAMPLES;
+                             : holds_in_some_form(trace, sources[kind]) || kind == SOURCE_SAMPLES;
         if (is_chosen)
             return trace_require(trace, sources[kind]) ? sources[kind] : NULL;
     }

@@ -1,6 +1,7 @@
 #include "decoder/trace/trace.h"
 
 #include "decoder/base/cancellation.h"
+#include "decoder/branch_list/branch_list.h"
 #include "decoder/etm/flow.h"
 #include "decoder/etm/saved_index.h"
 #include "decoder/sample/sample.h"
@@ -9,7 +10,8 @@
 
 enum { INDEX_BYTES_PER_PIECE = 160 };
 
-const struct source *const sources[SOURCE_COUNT] = {&etm_source, &spe_source, &sample_source};
+const struct source *const sources[SOURCE_COUNT] = {&etm_source, &spe_source, &sample_source,
+                                                    &branch_list_source};
 
 static void input_free(struct input *input) {
     for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
@@ -41,9 +43,23 @@ void trace_release(struct trace *trace) {
 }
 
 static bool plan_sources(struct input *input) {
-    for (size_t kind = 0; kind < SOURCE_COUNT; kind++)
+    for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
         if (sources[kind]->is_in(input->recording) && !sources[kind]->plan(input))
             return false;
+        FOR_EACH (stream, &input->streams[kind])
+            stream->source = sources[kind];
+    }
+    return true;
+}
+
+static bool read_mappings(struct input *input) {
+    if (!recording_add_images(input->recording, input->options))
+        return false;
+    for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
+        const struct source *source = sources[kind];
+        if (source->read_mappings && source->is_in(input->recording) && !source->read_mappings(input))
+            return false;
+    }
     return true;
 }
 
@@ -63,7 +79,7 @@ static bool add_input(struct trace *trace, const struct path_match *match) {
     if (!recording)
         return false;
     recording->path = match->shown;
-    if (!recording_add_images(recording, &trace->options))
+    if (!read_mappings(input))
         return false;
     if (!processes_build(&input->processes, recording) || !binaries_attach(&trace->binaries, recording) ||
         !plan_sources(input))

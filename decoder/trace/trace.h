@@ -47,8 +47,10 @@ struct place trace_place(const struct trace *trace, struct cell mapping_id, stru
 struct binary *trace_binary(struct trace *trace, const char *name);
 
 // contents.c
+// The source that has the same rows as weighted counts, which can be added up but not listed; or NULL.
+const struct source *counted_form_of(const struct source *source);
 bool trace_holds(const struct trace *trace, const struct source *source);
-// Fails with what the trace does hold, and how to record what was asked for.
+// The counted form will do. Fails with what the trace does hold, and how to record what was asked for.
 bool trace_require(const struct trace *trace, const struct source *source);
 // Appends what it holds, such as "ETM trace (1.2 MB) and 40 samples".
 bool trace_describe(const struct trace *trace, byte_vector *text);

@@ -82,6 +82,18 @@ static void set_sums(const struct aggregation *aggregation, const struct selecti
     }
 }
 
+static void multiply(const struct tuple_layout *layout, uint64_t *tuple, uint64_t weight) {
+    tuple[tuple_count_word(layout)] = weight;
+    for (size_t sum = 0; sum < layout->sums; sum++)
+        tuple[tuple_sum_mask_word(layout) + 1 + sum] *= weight;
+}
+
+static void weigh_as_batch(const struct tuple_layout *layout, const struct selection *selection) {
+    const uint64_t *weights = selection->part->batch->weights;
+    for (size_t i = 0; i < selection->count; i++)
+        multiply(layout, selection->tuples + i * tuple_width(layout), weights[selection->rows[i]]);
+}
+
 // `weights` go with the part's list of rows, of which the selection keeps the order.
 static void weigh(const struct tuple_layout *layout, const struct selection *selection,
                   const uint32_t *weights) {
@@ -89,10 +101,7 @@ static void weigh(const struct tuple_layout *layout, const struct selection *sel
     for (size_t i = 0; i < selection->count; i++) {
         while (selection->part->rows[at] != selection->rows[i])
             at++;
-        uint64_t *tuple = selection->tuples + i * width;
-        tuple[tuple_count_word(layout)] = weights[at];
-        for (size_t sum = 0; sum < layout->sums; sum++)
-            tuple[tuple_sum_mask_word(layout) + 1 + sum] *= weights[at];
+        multiply(layout, selection->tuples + i * width, weights[at]);
     }
 }
 
@@ -112,6 +121,8 @@ static bool add_few_rows(struct aggregation *aggregation, unsigned worker, const
     set_sums(aggregation, &selection);
     if (weights)
         weigh(layout, &selection, weights);
+    else if (part->batch->weights)
+        weigh_as_batch(layout, &selection);
     return !failed() && aggregator_add(aggregation->aggregator, worker, selection.tuples, selection.count);
 }
 
@@ -158,8 +169,8 @@ static bool add_piece(struct aggregation *aggregation, unsigned worker, const st
     if (!batch)
         return false;
     struct part part = pieces_narrow(&aggregation->pieces, batch);
-    bool ok = aggregation->folds ? add_folded(aggregation, worker, part)
-                                 : add_rows(aggregation, worker, part, NULL);
+    bool ok = aggregation->folds && !batch->weights ? add_folded(aggregation, worker, part)
+                                                    : add_rows(aggregation, worker, part, NULL);
     batch_free(batch);
     return ok && keep_going();
 }

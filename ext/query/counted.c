@@ -34,6 +34,7 @@ struct row_source *counted_source(const struct request *request, const struct co
     describe_tuples(request, counted, &view, batch);
     struct request base;
     request_start(&base, request->trace, counted->base);
+    base.is_counted = true;
     if (restrict_base(&base, request))
         aggregate_request(&base, &view, &source->own_store);
     return tuple_source_of_own_store(source);

@@ -22,10 +22,10 @@ static bool accepts_stream(const struct filter *filter, const struct stream *str
     return true;
 }
 
-static struct window span_of(const struct pieces *pieces, const struct stream *stream, size_t piece) {
+static struct window span_of(const struct stream *stream, size_t piece) {
     struct window span = {MOMENT_LAST, MOMENT_LAST};
     if (!failed())
-        pieces->request->table->source->time_span(stream, piece, &span);
+        stream->source->time_span(stream, piece, &span);
     return span;
 }
 
@@ -49,13 +49,13 @@ static void drop_next_piece(const struct pieces *pieces, struct stream_range *ra
 
 // Moves on to the next piece that may hold rows.
 static void settle_range(const struct pieces *pieces, struct stream_range *range) {
-    const struct source *source = pieces->request->table->source;
+    const struct source *source = range->stream->source;
     while (source->is_known_empty && range->first < range->end &&
            source->is_known_empty(range->stream, next_piece_of(pieces, range)))
         drop_next_piece(pieces, range);
     if (pieces->request->order != ORDER_BY_TIME || range->first == range->end)
         return;
-    struct window span = span_of(pieces, range->stream, next_piece_of(pieces, range));
+    struct window span = span_of(range->stream, next_piece_of(pieces, range));
     range->next_time = pieces->request->descending ? span.until : span.since;
 }
 
@@ -63,14 +63,13 @@ static void settle_range(const struct pieces *pieces, struct stream_range *range
 static void narrow_to_times(const struct pieces *pieces, struct stream_range *range) {
     const struct stream *stream = range->stream;
     struct window times = pieces->times;
-    size_t first =
-        PARTITION_POINT(i, range->first, range->end, span_of(pieces, stream, i).until < times.since);
+    size_t first = PARTITION_POINT(i, range->first, range->end, span_of(stream, i).until < times.since);
     size_t step = 1;
-    while (step < range->end - first && span_of(pieces, stream, first + step).since <= times.until)
+    while (step < range->end - first && span_of(stream, first + step).since <= times.until)
         step *= 2;
     range->first = first;
     range->end = PARTITION_POINT(i, first + step / 2, MIN(first + step, range->end),
-                                 span_of(pieces, stream, i).since <= times.until);
+                                 span_of(stream, i).since <= times.until);
 }
 
 static bool add_stream(struct pieces *pieces, const struct stream *stream) {
@@ -79,7 +78,7 @@ static bool add_stream(struct pieces *pieces, const struct stream *stream) {
                                  .end = piece_of_slot(stream, (pieces->ids.until >> SLOT_SHIFT) + 1)};
     if (range.first >= range.end || !accepts_stream(&pieces->request->filter, stream))
         return true;
-    if (pieces->bounds_times && pieces->request->table->source->is_in_time_order(stream)) {
+    if (pieces->bounds_times && stream->source->is_in_time_order(stream)) {
         narrow_to_times(pieces, &range);
     } else if (pieces->bounds_times) {
         range.checks_each_span = true;
@@ -88,6 +87,26 @@ static bool add_stream(struct pieces *pieces, const struct stream *stream) {
     settle_range(pieces, &range);
     pieces->total += range.end - range.first;
     return !failed() && (range.first == range.end || vector_push(&pieces->ranges, range));
+}
+
+static bool add_streams(struct pieces *pieces, const struct source *source) {
+    FOR_EACH (input, &pieces->request->trace->inputs)
+        FOR_EACH (stream, &(*input)->streams[source->kind])
+            if (!add_stream(pieces, stream))
+                return false;
+    return true;
+}
+
+static bool add_counted_streams(struct pieces *pieces) {
+    const struct request *request = pieces->request;
+    const struct source *counted = counted_form_of(request->table->source);
+    if (!counted || !trace_holds(request->trace, counted))
+        return true;
+    if (request->is_counted || request->table->is_summary)
+        return add_streams(pieces, counted);
+    return fail(
+        "%s holds a %s, which keeps counts but no order; use etm_summary, etm_block, etm_edge or a profile export",
+        request->trace->path, counted->name);
 }
 
 bool pieces_start(struct pieces *pieces, const struct request *request) {
@@ -102,11 +121,7 @@ bool pieces_start(struct pieces *pieces, const struct request *request) {
     pieces->narrows_by_time = pieces->bounds_times;
     if (pieces->ids.since > pieces->ids.until || pieces->times.since > pieces->times.until)
         return true;
-    FOR_EACH (input, &request->trace->inputs)
-        FOR_EACH (stream, &(*input)->streams[table->source->kind])
-            if (!add_stream(pieces, stream))
-                return false;
-    return true;
+    return add_streams(pieces, table->source) && add_counted_streams(pieces);
 }
 
 static bool comes_sooner(const struct pieces *pieces, const struct stream_range *a,
@@ -142,7 +157,7 @@ static struct chosen_piece take_piece(struct pieces *pieces, struct stream_range
 }
 
 static bool may_hold_wanted_times(const struct pieces *pieces, const struct chosen_piece *chosen) {
-    struct window span = span_of(pieces, chosen->stream, chosen->piece);
+    struct window span = span_of(chosen->stream, chosen->piece);
     return span.since <= pieces->times.until && span.until >= pieces->times.since;
 }
 

@@ -115,7 +115,8 @@ struct row_source *query_source(struct query *query) {
 
     bool must_stop_early = delivery == DELIVER_BY_ID || delivery == DELIVER_BY_TIME;
     bool uses_index = join && join_state_wants_index(join, request, must_stop_early);
-    bool uses_cache = join && join->runs > 1 && (uses_index || request_can_seek(request));
+    bool uses_cache =
+        join && join->runs > 1 && !request->table->is_summary && (uses_index || request_can_seek(request));
     request->cache = uses_cache ? &join->cache : NULL;
 
     if (request->table->is_summary)

@@ -119,5 +119,5 @@ bool request_settle(struct request *request) {
 
 struct batch *request_decode(const struct request *request, const struct stream *stream, size_t piece) {
     unsigned wants = request->wants | (request->cache ? WANT_TO_KEEP : 0);
-    return request->table->source->decode(stream, piece, wants);
+    return stream->source->decode(stream, piece, wants);
 }

@@ -15,6 +15,7 @@ struct request {
     unsigned wants;
     enum scan_order order;
     bool descending;
+    bool is_counted;           // its rows will only be added up, as those of a summary are
     struct batch_cache *cache; // set in joins
 };
 

@@ -9,7 +9,7 @@
 
 // clang-format off
 #define CONTEXT_TABLES(X) \
-    X(etm_hotspot) X(call_tree) X(mapping) X(symbol) X(binary) X(line) X(inline_frame) X(armtrace_symbolize) X(mapped_instruction) \
+    X(etm_hotspot) X(branch_list) X(call_tree) X(mapping) X(symbol) X(binary) X(line) X(inline_frame) X(armtrace_symbolize) X(mapped_instruction) \
     X(thread) X(cpu) X(context_switch) X(trace_info) X(diagnostic) X(armtrace_schema)
 // clang-format on
 
