@@ -5,7 +5,7 @@
 #include "ext/tables/etm_tables.h"
 #include "ext/tables/sample_tables.h"
 
-#define SPE_TABLES(X) X(spe_record) X(spe_hotspot) X(spe_packet)
+#define SPE_TABLES(X) X(spe_record) X(spe_hotspot) X(spe_packet) X(type_member)
 
 // clang-format off
 #define CONTEXT_TABLES(X) \
