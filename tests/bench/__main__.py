@@ -5,7 +5,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from tests.bench.harness import Bench
+from tests.bench.harness import COLUMNS, Bench
 
 
 def main():
@@ -18,8 +18,9 @@ def main():
     with tempfile.TemporaryDirectory(prefix="armtrace-bench-") as scratch:
         bench = Bench(options.inputs.resolve(), Path(scratch), options.runs)
         for name in options.names or modules:
-            bench.section(name)
-            importlib.import_module(f"tests.bench.{name}").run(bench)
+            module = importlib.import_module(f"tests.bench.{name}")
+            bench.section(name, getattr(module, "COLUMNS", COLUMNS))
+            module.run(bench)
     print("\nTargets missed: " + ("; ".join(bench.misses) or "none"))
 
 

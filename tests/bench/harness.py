@@ -117,8 +117,8 @@ class Bench:
         print(row if theirs else row + " | | | |", flush=True)
         return mine, theirs
 
-    def section(self, title):
-        print(f"\n### {title}\n\n| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    def section(self, title, columns):
+        print(f"\n### {title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
 
     def check(self, what, actual, expected):
         if actual != expected:

@@ -9,6 +9,7 @@ BY_SYMBOL = {
     "spe_hotspot": "SELECT symbol, sum(samples) FROM spe_hotspot GROUP BY 1",
 }
 TARGETS = {"etm_branch": 10, "etm_edge": 30, "spe_record": 4, "spe_hotspot": 10}
+REPORT_TARGETS = {"etm": 30, "spe": 10}
 
 
 def counts(result):
@@ -36,16 +37,24 @@ def check_against_truth(bench, trace):
         bench.check(f"{name} in {trace}", found.get(name), expected[name])
 
 
+def target_for(table, trace):
+    """A wide input has nearly as many places as rows, so counting by place saves nothing there."""
+    is_counted = table in ("etm_edge", "spe_hotspot")
+    return None if trace.endswith("small") or (is_counted and trace.endswith("wide")) else TARGETS[table]
+
+
 def run(bench):
-    for trace in "etm", "spe", "etm-wide", "spe-wide", "etm-small":
+    for trace in "etm", "spe", "etm-wide", "spe-wide", "etm-dense", "etm-small":
         file, is_etm = f"{trace}.data", trace.startswith("etm")
         perf = bench.perf("report", file, "--itrace=b" if is_etm else "--itrace=i1i", "--sort", "sym")
         check_against_truth(bench, file)
         answers = []
         for table in (name for name in BY_SYMBOL if name[:3] == trace[:3]):
             ours, report = bench.compare(f"`{table}` by symbol, {trace}", bench.sql(file, BY_SYMBOL[table]),
-                                         perf, None if trace == "etm-small" else TARGETS[table])
+                                         perf, target_for(table, trace))
             answers.append(counts(ours))
         bench.check(f"the plain and the counted table of {file}", *answers)
+        bench.compare(f"`hot_function`, {trace}", bench.sql(file, "SELECT * FROM hot_function"), perf,
+                      None if trace == "etm-small" else REPORT_TARGETS[trace[:3]])
         if report and trace != "etm-small":
             check_against_perf(bench, file, answers[0], report)
