@@ -87,6 +87,11 @@ class InScripts(PackageCase):
             self.assertEqual(process.returncode, 2)
             self.assertIn("Usage: armtrace", process.stderr)
 
+    def test_html(self):
+        self.assertEqual(self.launch("--html", "it's.html", "--symfs=sysroot", "etm.data").stdout, "")
+        self.assertIn('"compress_page"', (self.home / "it's.html").read_text())
+        self.assertIn("absent/", self.launch("--html=absent/page.html", status=1).stderr)
+
     def test_output_modes(self):
         for options, expected in [
                 (["--line"], "    a = x\n"), (["-list"], "a\nx\n"), (["--quote", "--noheader"], "'x'\n"),
@@ -191,6 +196,6 @@ class OnATerminal(PackageCase):
                        "annotate('sort_prices')", "armtrace_schema", columns=columns)
             output = self.read()
             self.assertLessEqual(max(map(len, output.splitlines())), columns)
-            self.assertRegex(output, r"│ ….*::last │ 1 ")
+            self.assertRegex(output, r"│ ….*::last +│ 1 ")
             self.assertIn("more columns would not fit", output)
             self.assertIn("the first 16 rows", output)

@@ -30,7 +30,8 @@ def draw(rows, arguments="column1, column2"):
 
 def page(trace, *options, **open_options):
     arguments = "".join(f", {quote(option)}" for option in options)
-    return support.query(trace, f"SELECT armtrace_export('html'{arguments})", **open_options)[0][0]
+    statements = [support.open_sql(trace, **open_options), f"SELECT armtrace_export('html'{arguments})"]
+    return support.results(statements, cwd=support.ROOT)[1][0][0]  # the fixtures' source paths start there
 
 
 class GraphCase(BrowserCase):
@@ -185,7 +186,9 @@ class Page(GraphCase):
         self.assertNotIn("Memory levels", self.each("h2"))
         self.click("main (")
         self.assertIn((0, 100), [place for title, place in self.frames().items() if title.startswith("main (")])
-        self.assertRegex(self.each(".source summary .place")[0], r"\.c:\d+$")
+        file, line = self.each(".source summary .place")[1].split(":")
+        source = (support.ROOT / "fixtures/workloads" / file).read_text().splitlines()
+        self.assertEqual(self.each(".source summary code")[1], source[int(line) - 1])
         self.assertTrue(any(text.startswith("ldr") for text in self.each(".instruction code")))
         self.check_sql_runs(RECORDINGS / "etm.data")
 

@@ -5,6 +5,7 @@ enum { KEPT_TICKETS = 256 };
 // A trace that waits to be claimed.
 struct parked_trace {
     int64_t ticket;
+    const void *owner;
     struct trace *trace;
 };
 
@@ -12,15 +13,26 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct parked_trace parked[KEPT_TICKETS];
 static int64_t last_ticket;
 
-int64_t ticket_issue(struct trace *trace) {
+int64_t ticket_issue_for(const void *owner, struct trace *trace) {
     pthread_mutex_lock(&lock);
     int64_t ticket = ++last_ticket;
     struct parked_trace *slot = &parked[ticket % KEPT_TICKETS];
     struct trace *unclaimed = slot->trace;
-    *slot = (struct parked_trace){.ticket = ticket, .trace = trace_retain(trace)};
+    *slot = (struct parked_trace){.ticket = ticket, .owner = owner, .trace = trace_retain(trace)};
     pthread_mutex_unlock(&lock);
     trace_release(unclaimed);
     return ticket;
+}
+
+void ticket_revoke_all(const void *owner) {
+    pthread_mutex_lock(&lock);
+    for (struct parked_trace *slot = parked; slot < parked + KEPT_TICKETS; slot++) {
+        if (slot->owner == owner) {
+            trace_release(slot->trace);
+            *slot = (struct parked_trace){0};
+        }
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 struct trace *ticket_claim(int64_t ticket) {
