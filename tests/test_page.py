@@ -1,7 +1,9 @@
 """The flame graph and the page, in a browser."""
 
 import collections
+import os
 import re
+from unittest import mock
 from xml.etree import ElementTree
 
 from selenium.webdriver import ActionChains
@@ -191,6 +193,12 @@ class Page(GraphCase):
         self.assertEqual(self.each(".source summary code")[1], source[int(line) - 1])
         self.assertTrue(any(text.startswith("ldr") for text in self.each(".instruction code")))
         self.check_sql_runs(RECORDINGS / "etm.data")
+
+    def test_source_is_shown_without_llvm(self):
+        with mock.patch.dict(os.environ, ARMTRACE_LLVM="absent"):
+            self.open(RECORDINGS / "etm.data")
+        self.assertTrue(any("for (" in text for text in self.each(".source summary code")))
+        self.assertIn("install LLVM", self.each(".source-view .note")[0])
 
     def test_filters_apply_to_the_rows_and_show_in_the_sql(self):
         records = truth_files.read(RECORDINGS / "sharing-spe.data", "records")

@@ -1,6 +1,7 @@
 // Runs each section's query, and writes the results as data for page.js to show.
 #include "ext/page/page.h"
 
+#include "decoder/symbols/disassemble.h"
 #include "ext/page/assets.h"
 #include "ext/page/flame_data.h"
 #include "ext/page/json.h"
@@ -40,7 +41,7 @@ static const struct source_words all_source_words[] = {
      .stack = "binary || ';' || ifnull(symbol, '[unknown]')",
      .instructions = "spe_summary",
      .instruction_weight = "samples",
-     .latency = "sum(total_latency) / sum(samples) AS mean_latency, "},
+     .latency = ", sum(total_latency) / sum(samples) AS mean_latency"},
     {.key = "samples",
      .summary = "sample_summary",
      .weight = "period",
@@ -235,23 +236,47 @@ static bool write_spe_sections(const struct page *page) {
     return true;
 }
 
+// LLVM is optional, and the source lines are worth showing without it.
+static bool can_disassemble(void) {
+    static const uint8_t nop[] = {0x1f, 0x20, 0x03, 0xd5};
+    char text[DISASSEMBLY_SIZE];
+    if (disassemble(ISA_A64, nop, sizeof nop, 0, text))
+        return true;
+    struct error error = {0};
+    error_take(&error);
+    if (error.kind == ERROR_MEMORY)
+        fail_memory();
+    return false;
+}
+
+static const char *source_columns(struct page *page, bool has_disassembly) {
+    const char *columns = arena_format(
+        &page->arena,
+        "symbol, source_file, source_line, armtrace_source_text(source_file, source_line) AS source_text, "
+        "armtrace_hex(coalesce(elf_address, pc)) AS address, sum(%s) AS weight%s",
+        page->words->instruction_weight, page->words->latency);
+    if (!columns || !has_disassembly)
+        return columns;
+    return arena_format(&page->arena,
+                        "%s, (SELECT disassembly FROM " TABLE_MARK
+                        "mapped_instruction(t.mapping_id, t.pc, 1%s)) AS disassembly",
+                        columns, page->exporter->trace_name ? ", t.trace" : "");
+}
+
 // One pass serves all the functions, where the annotate report would take one for each.
 static bool write_source(struct page *page) {
-    const struct source_words *words = page->words;
+    if (!page->hottest_count)
+        return true;
+    bool has_disassembly = can_disassemble();
     struct section section = {
         .view = "source",
         .title = "Source",
-        .note =
-            "The lines of the hottest functions that ran or were sampled. Click one for its instructions. The "
-            "report annotate('NAME') lists any function in full.",
-        .columns = arena_format(
-            &page->arena,
-            "symbol, source_file, source_line, armtrace_source_text(source_file, source_line) AS source_text, "
-            "armtrace_hex(coalesce(elf_address, pc)) AS address, sum(%s) AS weight, %s"
-            "(SELECT disassembly FROM " TABLE_MARK
-            "mapped_instruction(t.mapping_id, t.pc, 1%s)) AS disassembly",
-            words->instruction_weight, words->latency, page->exporter->trace_name ? ", t.trace" : ""),
-        .from = words->instructions,
+        .note = arena_format(&page->arena,
+                             "The lines of the hottest functions that ran or were sampled. Click one for its "
+                             "instructions. The report annotate('NAME') lists any function in full.%s",
+                             has_disassembly ? "" : " To see disassembly too, install LLVM (libllvm19)."),
+        .columns = source_columns(page, has_disassembly),
+        .from = page->words->instructions,
         .alias = "t",
         .symbols = page->hottest,
         .key = "event",
@@ -259,7 +284,7 @@ static bool write_source(struct page *page) {
         .ending = "GROUP BY symbol, binary, address ORDER BY weight DESC LIMIT 3000",
         .filters = FILTERED_TABLE,
     };
-    return !page->hottest_count || (!failed() && section_write(page->exporter, &section, NULL, NULL));
+    return !failed() && section_write(page->exporter, &section, NULL, NULL);
 }
 
 static bool write_start(struct exporter *exporter) {
