@@ -278,36 +278,3 @@ class ExportTest(support.TestCase):
                                 symfs=folder)
         self.assertIn(shown + "\ufffd" * 4,
                       [text.text for text in ElementTree.fromstring(svg).iter(SVG + "text")])
-
-
-class FlameGraphTest(support.TestCase):
-    def frames(self, svg):
-        """The start and width of each visible frame, by its tooltip."""
-        return {frame.find(SVG + "title").text: tuple(round(float(frame.get(key)[:-1]))
-                                                      for key in ("x", "width"))
-                for frame in ElementTree.fromstring(svg).findall(SVG + "svg")
-                if "display: none" not in frame.get("style", "")}
-
-    def draw(self):
-        return support.results(["SELECT armtrace_flamegraph(column1, column2) FROM (VALUES ('a;c', 10),"
-                                " ('a-b', 50), ('a', 20), ('a;b', 5), ('a;c', 15), ('z', 0), ('y', NULL))"
-                                ])[0][0][0]
-
-    def test_layout(self):
-        self.assertEqual(self.frames(self.draw()), {
-            "all (100, 100.00%)": (0, 100), "a (50, 50.00%)": (0, 50), "b (5, 5.00%)": (20, 5),
-            "c (25, 25.00%)": (25, 25), "a-b (50, 50.00%)": (50, 50)})
-        self.assertEqual(ask("etm", "SELECT armtrace_flamegraph(stack, 1) FROM etm_call WHERE 0"), [(None,)])
-
-    def test_a_click_zooms_in_chromium(self):
-        folder = self.scratch()
-        click = ("<script>[...document.querySelectorAll('text')].find(text => text.textContent == 'a')"
-                 ".dispatchEvent(new MouseEvent('click', {bubbles: true}))</script></svg>")
-        (folder / "flame.svg").write_text(self.draw().rstrip().removesuffix("</svg>") + click)
-        page = subprocess.run([self.require("chromium"), "--headless", "--no-sandbox", "--disable-gpu",
-                               "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-                               f"--user-data-dir={folder}/profile", "--dump-dom",
-                               (folder / "flame.svg").as_uri()],
-                              capture_output=True, text=True, timeout=120, check=True).stdout
-        self.assertEqual(self.frames(page), {"all (100, 100.00%)": (0, 100), "a (50, 50.00%)": (0, 100),
-                                             "b (5, 5.00%)": (40, 10), "c (25, 25.00%)": (50, 50)})

@@ -139,12 +139,15 @@ static enum delivery delivery_without_sorting(const struct planner *planner) {
     return DELIVER_ANY;
 }
 
-// Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N.
+// Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N. A small table that comes grouped spares it from sorting all the rows that are joined to it.
 static bool is_worth_sorting(const struct planner *planner) {
     const struct table *table = planner->table;
-    if (table->size != TABLE_LARGE || table->is_summary)
-        return table->is_summary;
-    if (sqlite3_vtab_distinct(planner->info) != 0)
+    bool is_grouping = sqlite3_vtab_distinct(planner->info) != 0;
+    if (table->is_summary)
+        return true;
+    if (table->size == TABLE_SMALL && (!is_grouping || planner->is_look_up))
+        return false;
+    if (is_grouping)
         return is_narrow(table, planner->plan.used, MOST_SORTED_COLUMNS);
     return !planner->has_limit && is_narrow(table, planner->plan.used, MOST_ORDERED_COLUMNS);
 }

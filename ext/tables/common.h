@@ -65,7 +65,7 @@ static inline struct cell mapping_id_of(struct place place) {
 #define WHO_COLUMNS(X, who, time) \
     STREAM_COLUMN(X, (who)->stream_number) \
     X(time_ns, INTEGER, VARIED | JOINED_ON | NEEDS_TIME | IS_TIME, time, "time on the recording's clock") \
-    X(cpu, INTEGER, FOLDABLE | IS_CPU, known((who)->cpu), "CPU number") \
+    X(cpu, INTEGER, FOLDABLE | JOINED_ON | IS_CPU, known((who)->cpu), "CPU number") \
     X(pid, INTEGER, FOLDABLE, known((who)->pid), "process") \
     X(tid, INTEGER, FOLDABLE | IS_TID, known((who)->tid), "thread") \
     X(comm, TEXT, FOLDABLE, text((who)->comm), "the thread's name at that time") \
@@ -73,7 +73,7 @@ static inline struct cell mapping_id_of(struct place place) {
 
 // What a counted table keeps of a place; see counted_place.
 #define PLACE_KEYS(X, prefix, place) \
-    X(prefix##mapping_id, INTEGER, FOLDABLE, mapping_id_of(place), "") \
+    X(prefix##mapping_id, INTEGER, FOLDABLE | JOINED_ON, mapping_id_of(place), "") \
     X(prefix##pc, INTEGER, FOLDABLE, pc_of(place), "")
 
 // `prefix` is empty, from_ or to_.
@@ -88,5 +88,5 @@ static inline struct cell mapping_id_of(struct place place) {
       "source file, of the innermost inlined function") \
     X(prefix##source_line, INTEGER, FOLDABLE, number_of_line(location_line(place_location(place))), \
       "line in that file") \
-    X(prefix##mapping_id, INTEGER, FOLDABLE, mapping_id_of(place), "joins with mapping.id")
+    X(prefix##mapping_id, INTEGER, FOLDABLE | JOINED_ON, mapping_id_of(place), "joins with mapping.id")
 // clang-format on
