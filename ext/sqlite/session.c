@@ -1,5 +1,7 @@
 #include "ext/sqlite/session.h"
 
+#include "ext/arrow/ticket.h"
+
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -61,6 +63,7 @@ struct session *session_retain(struct session *session) {
 void session_release(struct session *session) {
     if (--session->references > 0)
         return;
+    ticket_revoke_all(session);
     traces_close_all(&session->traces);
     free(session);
 }

@@ -201,7 +201,7 @@ static void source_line(struct session *session, sqlite3_context *context, int c
 static void ticket(struct session *session, sqlite3_context *context, int count, sqlite3_value **arguments) {
     struct trace *trace = trace_argument(session, count, arguments, 0);
     if (trace)
-        sqlite3_result_int64(context, ticket_issue(trace));
+        sqlite3_result_int64(context, ticket_issue_for(session, trace));
 }
 
 int register_trace_functions(struct session *session) {
