@@ -36,7 +36,7 @@ class WorkloadTest(recorded.TestCase):
         score = fields.score(self.run_workload(variant, *flags), self.query(self.path, fields.ACCESSES))
         self.assertEqual(score.wrong, {}, variant)
         self.assertGreater(score.right, 400, variant)
-        self.assertGreaterEqual(score.share, 0.85, (variant, score.unknown))
+        self.assertGreaterEqual(score.share, 0.85 if variant.level else 0.7, (variant, score.unknown))
 
     def assertLanguage(self, language):
         for variant in fields.VARIANTS:

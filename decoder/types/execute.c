@@ -2,7 +2,11 @@
 #include "decoder/types/catalogue.h"
 #include "decoder/types/function.h"
 
-enum { LAST_ARGUMENT_REGISTER = 8, CALLER_SAVED_REGISTERS = 0x7ffff | 1 << LINK_REGISTER };
+enum {
+    LAST_ARGUMENT_REGISTER = 8,
+    FIRST_CALLEE_SAVED_REGISTER = 19,
+    CALLER_SAVED_REGISTERS = 0x7ffff | 1 << LINK_REGISTER
+};
 // A callee is taken to write this many bytes of a nameless temporary whose address it gets.
 enum { TEMPORARY_SIZE = 128 };
 // Where a realigned frame is taken to lie, clear of the frame above it.
@@ -119,6 +123,15 @@ const struct data_field *state_field(struct function *function, const struct sta
     return reach_field(function->types, reach, operation->size);
 }
 
+// Gives a number an index, so that its copies and multiples can be recognised.
+static struct value read_operand(struct state *state, uint8_t number, uint32_t index, bool is_32_bit) {
+    struct value *value = &state->registers[number];
+    if (value->base == BASE_NONE && value->stride != 0 && !value->index)
+        value->index = index;
+    bool is_address = value->base != BASE_NONE && value->base != BASE_UNREACHED;
+    return is_32_bit && is_address ? value_unknown() : *value;
+}
+
 static bool is_exact_stack_address(struct value address) {
     return address.base == BASE_STACK && address.stride == 0;
 }
@@ -141,12 +154,37 @@ static struct value load_word(struct function *function, const struct state *sta
     return value_of_type(function->types, reach.type ? reach_scalar(function->types, reach) : NULL);
 }
 
-// A variable's own place may be written through its address, so only its type counts.
-static void store_word(struct function *function, struct state *state, uint32_t step, struct value address,
-                       struct value value) {
-    bool is_home = false;
-    if ((value.base == BASE_NONE && value.stride == 1) || state->spill_count == MAX_SPILLS)
+static bool is_copy_of(struct value value, struct value original) {
+    return value.base == BASE_NONE && value.stride == 1 && value.offset == 0 && value.index == original.index;
+}
+
+// What is stored in a pointer is such a pointer, and so are its copies. Unoptimised Rust goes on using those.
+static void learn_from_store(struct function *function, struct state *state, uint32_t step, size_t word) {
+    uint8_t number = function->steps.items[step].operation.words[word];
+    struct value stored = state->registers[number];
+    if (!stored.index || !is_copy_of(stored, stored))
         return;
+    struct reach reach = reach_of_access(function, state, step, (int64_t)word * POINTER_SIZE);
+    struct value typed =
+        value_of_type(function->types, reach.type ? reach_scalar(function->types, reach) : NULL);
+    if (!value_is_in_aggregate(typed))
+        return;
+    for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+        if (is_copy_of(state->registers[i], stored))
+            state->registers[i] = typed;
+    for (size_t i = 0; i < state->spill_count; i++)
+        if (is_copy_of(state->spills[i].value, stored))
+            state->spills[i].value = typed;
+}
+
+// A variable's own place may be written through its address, so only its type counts.
+static void spill(struct function *function, struct state *state, uint32_t step, struct value address,
+                  uint8_t number) {
+    struct value value = state->registers[number];
+    bool is_saved_for_caller = number >= FIRST_CALLEE_SAVED_REGISTER && value.base == BASE_NONE;
+    if (!is_exact_stack_address(address) || is_saved_for_caller || state->spill_count == MAX_SPILLS)
+        return;
+    bool is_home = false;
     reach_in_frame(function, state, step, address, &is_home);
     if (!is_home)
         state->spills[state->spill_count++] = (struct spill){.offset = address.offset, .value = value};
@@ -154,13 +192,16 @@ static void store_word(struct function *function, struct state *state, uint32_t 
 
 static void store(struct function *function, struct state *state, uint32_t step, struct value address) {
     const struct operation *operation = &function->steps.items[step].operation;
-    forget_spills(state, address.offset, operation->size);
-    if (operation->is_load || !is_exact_stack_address(address))
-        return;
-    for (int64_t i = 0; i < 2; i++)
-        if (operation->words[i] != ZERO_REGISTER)
-            store_word(function, state, step, value_add(address, value_constant(i * POINTER_SIZE)),
-                       state->registers[operation->words[i]]);
+    if (address.base == BASE_STACK)
+        forget_spills(state, address.offset, operation->size);
+    for (uint32_t word = 0; word < 2 && !operation->is_load; word++) {
+        if (operation->words[word] == ZERO_REGISTER)
+            continue;
+        read_operand(state, operation->words[word], 3 * step + 1 + word, false);
+        learn_from_store(function, state, step, word);
+        spill(function, state, step, value_add(address, value_constant((int64_t)word * POINTER_SIZE)),
+              operation->words[word]);
+    }
 }
 
 static void access_memory(struct function *function, struct state *state, uint32_t step) {
@@ -172,7 +213,7 @@ static void access_memory(struct function *function, struct state *state, uint32
     for (int64_t i = 0; i < 2; i++)
         if (operation->is_load && operation->words[i] != ZERO_REGISTER)
             loaded[i] = load_word(function, state, step, address, i * POINTER_SIZE);
-    if (operation->is_store && address.base == BASE_STACK)
+    if (operation->is_store)
         store(function, state, step, address);
     if (operation->write_back != NO_WRITE_BACK)
         state->registers[operation->first] = moved_base;
@@ -195,15 +236,6 @@ static void call(struct function *function, struct state *state, const struct st
             forget_spills(state, state->registers[number].offset, TEMPORARY_SIZE);
     forget_registers(state, CALLER_SAVED_REGISTERS);
     state->registers[0] = value_of_type(function->types, result);
-}
-
-// Gives a number an index, so that its copies and multiples can be recognised.
-static struct value read_operand(struct state *state, uint8_t number, uint32_t index, bool is_32_bit) {
-    struct value *value = &state->registers[number];
-    if (value->base == BASE_NONE && value->stride != 0 && !value->index)
-        value->index = index;
-    bool is_address = value->base != BASE_NONE && value->base != BASE_UNREACHED;
-    return is_32_bit && is_address ? value_unknown() : *value;
 }
 
 static struct value multiply(struct value a, struct value b) {

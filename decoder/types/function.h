@@ -5,7 +5,7 @@
 #include "decoder/types/value.h"
 
 #define NO_INSTRUCTION UINT32_MAX
-enum { MAX_SPILLS = 24, GENERAL_REGISTERS = 31 };
+enum { MAX_SPILLS = 32, GENERAL_REGISTERS = 31 };
 
 // One instruction of the function.
 struct step {
