@@ -5,6 +5,7 @@
 
 enum data_source_table { SOURCES_UNKNOWN, SOURCES_ARM, SOURCES_AMPERE, SOURCES_HISILICON };
 
+// A kind of core.
 struct core_model {
     uint8_t implementer;
     uint16_t part;

@@ -79,7 +79,7 @@ static inline size_t bytes_of_fields(uint64_t sample_type, uint64_t fields) {
 }
 
 // perf_events.c
-struct event *perf_add_event(struct perf_reader *perf, struct reader attribute);
+struct event *perf_add_event(struct perf_reader *perf, struct reader bytes);
 bool perf_add_event_ids(struct perf_reader *perf, struct event *event, struct reader ids);
 // Cuts the trailer off a kernel record's body.
 struct origin perf_take_origin(struct perf_reader *perf, struct record *record);

@@ -2,7 +2,13 @@
 #include "decoder/recording/perf.h"
 
 enum { KIND_CORESIGHT = 3, KIND_SPE = 4, SPE_VERSION_1_SIZE = 16, NEWEST_CORESIGHT_VERSION = 2 };
-enum { TIMESTAMPS_VIRTUAL = 1 };
+enum { TIMESTAMPS_VIRTUAL = 1, TRACE_ID_MASK = 0x7f, ETM3_PARAMETERS = 4, ETM4_PARAMETERS = 7 };
+enum {
+    ETMIDR_PTM = 0x300,
+    DEVARCH_VERSION_ETE = 5,
+    DEVARCH_ETE_1_0 = 0x47705a13,
+    TRCIDR1_SEE_DEVARCH = 0xff
+};
 
 #define MAGIC_ETM3 0x3030303030303030
 #define MAGIC_ETM4 0x4040404040404040
@@ -16,7 +22,7 @@ static uint32_t read_register(struct reader *parameters) {
 static void read_etm3(struct trace_unit *unit, struct reader parameters) {
     unit->idr2 = read_register(&parameters);
     unit->idr1 = read_register(&parameters);
-    unit->protocol = (unit->idr1 & 0x300) == 0x300 ? PROTOCOL_PTM : PROTOCOL_ETM3;
+    unit->protocol = (unit->idr1 & ETMIDR_PTM) == ETMIDR_PTM ? PROTOCOL_PTM : PROTOCOL_ETM3;
 }
 
 // The registers decide between ETMv4 and ETE, because simpleperf writes either magic for either.
@@ -28,10 +34,11 @@ static void read_etm4(struct trace_unit *unit, struct reader parameters, bool ha
     read_register(&parameters); // TRCAUTHSTATUS
     unit->devarch = has_devarch ? read_register(&parameters) : 0;
     unit->virtual_timestamps = read_u64(&parameters) == TIMESTAMPS_VIRTUAL;
-    bool is_ete = bits_of(unit->devarch, 15, 12) == 5 || bits_of(unit->idr1, 11, 4) == 0xff;
+    bool has_ete_devarch = bits_of(unit->devarch, 15, 12) == DEVARCH_VERSION_ETE;
+    bool is_ete = has_ete_devarch || bits_of(unit->idr1, 11, 4) == TRCIDR1_SEE_DEVARCH;
     unit->protocol = is_ete ? PROTOCOL_ETE : PROTOCOL_ETM4;
-    if (is_ete && bits_of(unit->devarch, 15, 12) != 5)
-        unit->devarch = 0x47705a13; // ETE 1.0
+    if (is_ete && !has_ete_devarch)
+        unit->devarch = DEVARCH_ETE_1_0;
 }
 
 static bool read_coresight(struct perf_reader *perf, struct reader body) {
@@ -45,13 +52,14 @@ static bool read_coresight(struct perf_reader *perf, struct reader body) {
     recording_add_trace(recording, TRACE_ETM, (uint32_t)(pmu_and_count >> 32));
     for (uint32_t count = (uint32_t)pmu_and_count; count > 0; count--) {
         uint64_t magic = read_u64(&body), cpu = read_u64(&body);
-        uint64_t words = version > 0 ? read_u64(&body) : magic == MAGIC_ETM3 ? 4 : 7;
+        uint64_t usual_words = magic == MAGIC_ETM3 ? ETM3_PARAMETERS : ETM4_PARAMETERS;
+        uint64_t words = version > 0 ? read_u64(&body) : usual_words;
         struct reader parameters = read_section(&body, MIN(words, UINT32_MAX) * 8);
         if (body.overrun || (magic != MAGIC_ETM3 && magic != MAGIC_ETM4 && magic != MAGIC_ETE) ||
             !recording_add_cpu(recording, (int64_t)cpu))
             return !failed() && perf_note_damage(perf, body.left);
         struct trace_unit unit = {.profile = 'A', .cpu = (int32_t)cpu, .config = read_register(&parameters)};
-        unit.trace_id = read_register(&parameters) & 0x7f;
+        unit.trace_id = read_register(&parameters) & TRACE_ID_MASK;
         if (magic == MAGIC_ETM3)
             read_etm3(&unit, parameters);
         else
@@ -101,18 +109,27 @@ bool perf_read_aux_info(struct perf_reader *perf, struct reader body) {
     return true;
 }
 
+static uint64_t major_version_of(const struct hardware_id *id) {
+    return bits_of(id->value, 63, 60);
+}
+
+// From minor version 1 on.
+static bool names_sink(const struct hardware_id *id) {
+    return bits_of(id->value, 59, 56) > 0;
+}
+
 // Where the kernel announces trace IDs, the metadata's are only placeholders.
 bool perf_assign_trace_ids(struct perf_reader *perf) {
     struct map announced = {0};
     bool ok = true;
     FOR_EACH (id, &perf->hardware_ids)
-        if (ok && id->cpu >= 0 && bits_of(id->value, 63, 60) == 0)
+        if (ok && id->cpu >= 0 && major_version_of(id) == 0)
             ok = map_put(&announced, (uint32_t)id->cpu, id);
     FOR_EACH (unit, &perf->recording->units) {
         const struct hardware_id *id = map_get(&announced, (uint32_t)unit->cpu);
         if (announced.count)
-            unit->trace_id = id ? id->value & 0x7f : 0;
-        if (id && bits_of(id->value, 59, 56) > 0)
+            unit->trace_id = id ? id->value & TRACE_ID_MASK : 0;
+        if (id && names_sink(id))
             unit->sink = (uint32_t)bits_of(id->value, 39, 8);
     }
     map_free(&announced);

@@ -4,30 +4,42 @@
 
 #include <inttypes.h>
 
-enum { KNOWN_ATTRIBUTE_SIZE = 144, TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1 };
+enum { TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1 };
 
-struct event *perf_add_event(struct perf_reader *perf, struct reader attribute) {
-    uint8_t bytes[KNOWN_ATTRIBUTE_SIZE] = {0};
-    if (attribute.left)
-        memcpy(bytes, attribute.at, MIN(attribute.left, sizeof bytes));
+// The kernel's perf_event_attr, as far as it is known here. Older files end it sooner.
+struct attribute {
+    uint32_t type, size;
+    uint64_t config, period, sample_type, read_format, flags;
+    uint32_t wakeup, breakpoint_type;
+    uint64_t config1, config2, branch_sample_type, user_registers;
+    uint32_t sample_stack_user;
+    int32_t clock_id;
+    uint64_t interrupt_registers, unused[3], config3, config4;
+};
+_Static_assert(sizeof(struct attribute) == 144, "as in the file");
+
+struct event *perf_add_event(struct perf_reader *perf, struct reader bytes) {
+    struct attribute attribute = {0};
+    if (bytes.left)
+        memcpy(&attribute, bytes.at, MIN(bytes.left, sizeof attribute));
     struct event *event = ARENA_NEW(&perf->recording->arena, struct event);
     if (!event || !vector_push(&perf->recording->events, event))
         return NULL;
-    *event = (struct event){.type = load_u32(bytes),
-                            .config = load_u64(bytes + 8),
-                            .period = load_u64(bytes + 16),
-                            .sample_type = load_u64(bytes + 24),
-                            .read_format = load_u64(bytes + 32),
-                            .flags = load_u64(bytes + 40),
-                            .config1 = load_u64(bytes + 56),
-                            .config2 = load_u64(bytes + 64),
-                            .config3 = load_u64(bytes + 128),
-                            .config4 = load_u64(bytes + 136),
-                            .branch_sample_type = load_u64(bytes + 72),
-                            .user_registers = load_u64(bytes + 80),
-                            .sample_stack_user = load_u32(bytes + 88),
-                            .clock_id = (int32_t)load_u32(bytes + 92),
-                            .interrupt_registers = load_u64(bytes + 96)};
+    *event = (struct event){.type = attribute.type,
+                            .config = attribute.config,
+                            .period = attribute.period,
+                            .sample_type = attribute.sample_type,
+                            .read_format = attribute.read_format,
+                            .flags = attribute.flags,
+                            .config1 = attribute.config1,
+                            .config2 = attribute.config2,
+                            .config3 = attribute.config3,
+                            .config4 = attribute.config4,
+                            .branch_sample_type = attribute.branch_sample_type,
+                            .user_registers = attribute.user_registers,
+                            .sample_stack_user = attribute.sample_stack_user,
+                            .clock_id = attribute.clock_id,
+                            .interrupt_registers = attribute.interrupt_registers};
     perf->recording->timed |= (event->sample_type & SAMPLE_TIME) != 0;
     return event;
 }
@@ -100,7 +112,8 @@ struct origin perf_take_origin(struct perf_reader *perf, struct record *record) 
         origin.pid = read_i32(&trailer);
         origin.tid = read_i32(&trailer);
     }
-    origin.moment = moment_of(perf, type & SAMPLE_TIME, type & SAMPLE_TIME ? read_u64(&trailer) : 0);
+    uint64_t time = type & SAMPLE_TIME ? read_u64(&trailer) : 0;
+    origin.moment = moment_of(perf, type & SAMPLE_TIME, time);
     read_bytes(&trailer, bytes_of_fields(type, SAMPLE_ID | SAMPLE_STREAM_ID));
     if (type & SAMPLE_CPU)
         origin.cpu = read_i32(&trailer);

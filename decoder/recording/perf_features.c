@@ -188,6 +188,7 @@ static bool read_meta_info(struct perf_reader *perf, struct reader *content) {
     return true;
 }
 
+// Each feature that is read at once has a reader, or is one string that becomes a fact.
 static const struct {
     bool (*read)(struct perf_reader *perf, struct reader *content);
     const char *fact;
@@ -237,7 +238,10 @@ static struct reader embedded_path(struct reader entry, bool is_protobuf) {
     const uint8_t *head = read_bytes(&entry, 2);
     if (!head || head[0] != 0x0a)
         return reader_of("", 0);
-    return read_section(&entry, head[1] < 0x80 ? head[1] : (head[1] & 0x7f) | read_integer(&entry, 1) << 7);
+    uint64_t length = head[1] & 0x7f;
+    if (head[1] & 0x80)
+        length |= read_integer(&entry, 1) << 7;
+    return read_section(&entry, length);
 }
 
 // Notes where each file's symbols are, and leaves them unread until a query needs a name.
@@ -255,7 +259,8 @@ static bool index_embedded_symbols(struct perf_reader *perf, unsigned number, st
         struct path_detail *detail = path ? perf_detail_of(perf, path) : NULL;
         if (!detail)
             return false;
-        detail->embedded = (struct extent){section.file, section.offset + at + 4, size};
+        detail->embedded =
+            (struct extent){.file = section.file, .offset = section.offset + at + 4, .size = size};
         detail->embedded_is_protobuf = number == FEATURE_FILE2;
         at += 4 + (uint64_t)size;
     }
@@ -294,9 +299,6 @@ bool perf_read_feature_section(struct perf_reader *perf, unsigned number, struct
         return index_embedded_symbols(perf, number, section);
     if (number == FEATURE_INITIAL_MAPPINGS)
         return perf_walk(perf, section);
-    if (number == FEATURE_BRANCH_LIST)
-        return recording_note(perf->recording, NOTE_unsupported_trace, section.offset, section.size,
-                              "the branch list of simpleperf --decode-etm");
     if (is_wanted(number))
         return read_wanted_section(perf, number, section);
     return perf_read_feature(perf, number, reader_of("", 0));

@@ -77,6 +77,7 @@ enum {
 enum cpu_mode { MODE_UNKNOWN, MODE_KERNEL, MODE_USER, MODE_HYPERVISOR, MODE_GUEST_KERNEL, MODE_GUEST_USER };
 enum { RECORD_HEADER_SIZE = 8, MISC_MODE = 7 };
 
+// One record of the file.
 struct record {
     uint32_t type;
     uint16_t misc;

@@ -8,6 +8,7 @@ enum { PIPE_HEADER_SIZE = 16, OLD_HEADER_SIZE = 72, HEADER_SIZE = 104, SECTION_S
 enum { MIN_ATTRIBUTE_SIZE = 64, FEATURE_COUNT = 256, FEATURE_DIRECTORY = 24 };
 #define MAX_HEADER_TABLE (64 * MIB)
 
+// The start of a perf.data.
 struct header {
     uint64_t size, attribute_stride;
     struct extent attributes, data;
@@ -16,7 +17,7 @@ struct header {
 
 static struct extent read_extent(struct reader *reader, struct file *file) {
     uint64_t offset = read_u64(reader);
-    return (struct extent){file, offset, read_u64(reader)};
+    return (struct extent){.file = file, .offset = offset, .size = read_u64(reader)};
 }
 
 static bool is_in_file(struct extent extent) {
@@ -69,12 +70,17 @@ static bool read_events(struct perf_reader *perf, const struct header *header) {
     bool ok = read_table(perf, header->attributes, &table, &budget);
     for (struct reader reader = reader_of(table.items, table.count); ok && reader.left >= stride;) {
         struct event *event = perf_add_event(perf, read_section(&reader, stride - SECTION_SIZE));
-        ok = event && read_table(perf, read_extent(&reader, header->data.file), &ids, &budget) &&
-             perf_add_event_ids(perf, event, reader_of(ids.items, ids.count));
+        struct extent id_table = read_extent(&reader, header->data.file);
+        ok = event && read_table(perf, id_table, &ids, &budget);
+        ok = ok && perf_add_event_ids(perf, event, reader_of(ids.items, ids.count));
     }
     vector_free(&table);
     vector_free(&ids);
     return ok;
+}
+
+static bool note_missing_sections(struct perf_reader *perf, const struct file *file) {
+    return recording_note(perf->recording, NOTE_cut_short, file->size, 0, "header sections");
 }
 
 static bool read_features(struct perf_reader *perf, const struct header *header) {
@@ -84,15 +90,15 @@ static bool read_features(struct perf_reader *perf, const struct header *header)
         if (!has_feature(header, number))
             continue;
         uint8_t bytes[SECTION_SIZE];
-        if (!is_in_file((struct extent){file, entry, sizeof bytes}))
-            return recording_note(perf->recording, NOTE_cut_short, file->size, 0, "header sections");
+        if (!is_in_file((struct extent){.file = file, .offset = entry, .size = sizeof bytes}))
+            return note_missing_sections(perf, file);
         if (!file_read(file, entry, bytes, sizeof bytes))
             return false;
         struct reader reader = reader_of(bytes, sizeof bytes);
         struct extent section = read_extent(&reader, file);
-        if (is_in_file(section)
-                ? !perf_read_feature_section(perf, number, section)
-                : !recording_note(perf->recording, NOTE_cut_short, file->size, 0, "header sections"))
+        if (is_in_file(section) && !perf_read_feature_section(perf, number, section))
+            return false;
+        if (!is_in_file(section) && !note_missing_sections(perf, file))
             return false;
         entry += SECTION_SIZE;
     }
@@ -105,26 +111,31 @@ static bool read_file_layout(struct perf_reader *perf, struct header *header) {
         return false;
     if (data.size > 0 && is_in_file(data))
         return read_features(perf, header) && perf_walk(perf, data);
-    uint64_t start = MIN(data.offset, data.file->size), present = data.file->size - start;
-    bool noted = data.size == 0 ? recording_note(perf->recording, NOTE_unfinished, NO_OFFSET, 0, NULL)
-                                : recording_note(perf->recording, NOTE_cut_short, data.file->size,
-                                                 data.size - MIN(present, data.size), NULL);
-    return noted && perf_walk(perf, (struct extent){data.file, start, present});
+    struct extent present = {.file = data.file, .offset = MIN(data.offset, data.file->size)};
+    present.size = data.file->size - present.offset;
+    // perf writes the size of the data last.
+    enum note_kind kind = data.size == 0 ? NOTE_unfinished : NOTE_cut_short;
+    uint64_t offset = data.size == 0 ? NO_OFFSET : data.file->size;
+    if (!recording_note(perf->recording, kind, offset, data.size - MIN(present.size, data.size), NULL))
+        return false;
+    return perf_walk(perf, present);
 }
 
 // One more than the highest N of any data.N, and at least 1.
 static unsigned count_thread_files(const char *directory) {
     unsigned long count = 1;
     DIR *listing = opendir(directory);
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+    if (!listing)
+        return 1;
+    for (struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        if (!starts_with(entry->d_name, "data."))
+            continue;
         char *end = NULL;
-        unsigned long number =
-            starts_with(entry->d_name, "data.") ? strtoul(entry->d_name + strlen("data."), &end, 10) : 0;
-        if (end && !*end && number < MAX_CPUS)
+        unsigned long number = strtoul(entry->d_name + strlen("data."), &end, 10);
+        if (!*end && number < MAX_CPUS)
             count = MAX(count, number + 1);
     }
-    if (listing)
-        closedir(listing);
+    closedir(listing);
     return (unsigned)count;
 }
 
@@ -134,7 +145,7 @@ static bool read_thread_file(struct perf_reader *perf, const char *directory, un
     struct file *file = recording_keep(recording, path ? file_try_open(path, &why_not) : NULL);
     if (!file)
         return !failed() && recording_note_missing(recording, path_base_name(path), why_not);
-    bool ok = perf_walk(perf, (struct extent){file, 0, file->size});
+    bool ok = perf_walk(perf, (struct extent){.file = file, .size = file->size});
     file_park(file);
     return ok;
 }
@@ -149,8 +160,10 @@ static bool read_thread_files(struct perf_reader *perf, const char *directory) {
 
 static int compare_switches(const void *left, const void *right) {
     const struct task_switch *a = left, *b = right;
-    if (a->cpu != b->cpu || a->moment != b->moment)
-        return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->moment, b->moment);
+    if (a->cpu != b->cpu)
+        return COMPARE(a->cpu, b->cpu);
+    if (a->moment != b->moment)
+        return COMPARE(a->moment, b->moment);
     bool a_leaves = a->kind == SWITCH_OUT, b_leaves = b->kind == SWITCH_OUT;
     return a_leaves != b_leaves ? b_leaves - a_leaves : COMPARE(a->tid, b->tid);
 }
@@ -185,20 +198,21 @@ static bool read_all(struct perf_reader *perf, struct file *file, const char *di
     if (!read_header(recording, file, &header))
         return false;
     if (header.size == PIPE_HEADER_SIZE)
-        return perf_walk(perf, (struct extent){file, header.size, file->size - header.size}) && finish(perf);
+        return perf_walk(
+            perf, (struct extent){.file = file, .offset = header.size, .size = file->size - header.size});
     bool has_threads = has_feature(&header, FEATURE_DIRECTORY);
     if (!directory && (has_threads || strcmp(path_base_name(recording->path), "data") == 0))
         directory = recording->directory;
-    if (directory &&
-        !(recording->kcore_directory = arena_format(&recording->arena, "%s/kcore_dir", directory)))
+    if (directory)
+        recording->kcore_directory = arena_format(&recording->arena, "%s/kcore_dir", directory);
+    if (failed() || !read_file_layout(perf, &header))
         return false;
-    return read_file_layout(perf, &header) && (!has_threads || read_thread_files(perf, directory)) &&
-           finish(perf);
+    return !has_threads || read_thread_files(perf, directory);
 }
 
 bool perf_read(struct recording *recording, struct file *file, const char *directory) {
     struct perf_reader perf = {.recording = recording, .first_trace_start = MOMENT_LAST};
-    bool ok = read_all(&perf, file, directory);
+    bool ok = read_all(&perf, file, directory) && finish(&perf);
     map_free(&perf.cpu_by_event_id);
     map_free(&perf.details_by_path);
     vector_free(&perf.payloads);

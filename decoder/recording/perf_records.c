@@ -25,7 +25,7 @@ static bool read_comm(struct perf_reader *perf, struct record record, struct ori
     return change.name && recording_add_change(perf->recording, change);
 }
 
-static bool read_task(struct perf_reader *perf, struct record record, struct origin origin) {
+static bool read_fork_or_exit(struct perf_reader *perf, struct record record, struct origin origin) {
     enum change_kind fork = record.misc & MISC_EXISTING_TASK ? CHANGE_EXISTING_TASK : CHANGE_FORK;
     struct change change = {.moment = origin.moment, .kind = record.type == RECORD_EXIT ? CHANGE_EXIT : fork};
     change.pid = read_i32(&record.body);
@@ -36,8 +36,12 @@ static bool read_task(struct perf_reader *perf, struct record record, struct ori
 }
 
 static bool read_switch(struct perf_reader *perf, struct record record, struct origin origin) {
-    struct task_switch entry = {origin.moment, origin.cpu, origin.pid, origin.tid,
-                                UNKNOWN_ID,    UNKNOWN_ID, 0,          false};
+    struct task_switch entry = {.moment = origin.moment,
+                                .cpu = origin.cpu,
+                                .pid = origin.pid,
+                                .tid = origin.tid,
+                                .other_pid = UNKNOWN_ID,
+                                .other_tid = UNKNOWN_ID};
     if (record.type == RECORD_ITRACE_START) {
         entry.kind = SWITCH_TRACE_START;
         entry.pid = read_i32(&record.body);
@@ -66,16 +70,20 @@ static bool read_aux(struct perf_reader *perf, struct record record, struct orig
 }
 
 static bool read_hardware_id(struct perf_reader *perf, struct record record, struct origin origin) {
-    return vector_push(&perf->hardware_ids, (struct hardware_id){origin.cpu, read_u64(&record.body)});
+    return vector_push(&perf->hardware_ids,
+                       (struct hardware_id){.cpu = origin.cpu, .value = read_u64(&record.body)});
 }
 
 static bool read_lost(struct perf_reader *perf, struct record record, struct origin origin) {
     bool is_samples = record.type == RECORD_LOST_SAMPLES;
     if (is_samples && record.misc & MISC_FILTERED)
         return true;
-    read_bytes(&record.body, is_samples ? 0 : 8);
-    struct note note = {is_samples ? NOTE_lost_samples : NOTE_lost_records, origin.cpu, perf->offset,
-                        read_u64(&record.body), NULL};
+    if (!is_samples)
+        read_u64(&record.body); // the event's id
+    struct note note = {.kind = is_samples ? NOTE_lost_samples : NOTE_lost_records,
+                        .cpu = origin.cpu,
+                        .offset = perf->offset,
+                        .amount = read_u64(&record.body)};
     return note.amount == 0 || notes_add(&perf->recording->notes, note);
 }
 
@@ -92,7 +100,8 @@ static bool read_text_poke(struct perf_reader *perf, struct record record, struc
     const uint8_t *bytes = read_bytes(&record.body, size);
     if (!bytes)
         return perf_note_damage(perf, record.size);
-    if (!(poke.old_bytes = keep_bytes(perf, bytes, size)))
+    poke.old_bytes = keep_bytes(perf, bytes, size);
+    if (!poke.old_bytes)
         return false;
     poke.new_bytes = poke.old_bytes + poke.old_size;
     return vector_push(&perf->recording->pokes, poke);
@@ -116,6 +125,7 @@ static bool read_cgroup(struct perf_reader *perf, struct record record, struct o
     return path && map_put(&perf->recording->cgroup_paths, id, path);
 }
 
+// How to read each of the kernel's records, and the size of its fixed fields.
 static const struct {
     bool (*read)(struct perf_reader *perf, struct record record, struct origin origin);
     size_t least_size;
@@ -123,8 +133,8 @@ static const struct {
     [RECORD_MMAP] = {perf_read_mmap, 32},
     [RECORD_LOST] = {read_lost, 16},
     [RECORD_COMM] = {read_comm, 8},
-    [RECORD_EXIT] = {read_task, 16},
-    [RECORD_FORK] = {read_task, 16},
+    [RECORD_EXIT] = {read_fork_or_exit, 16},
+    [RECORD_FORK] = {read_fork_or_exit, 16},
     [RECORD_MMAP2] = {perf_read_mmap, 64},
     [RECORD_AUX] = {read_aux, 24},
     [RECORD_ITRACE_START] = {read_switch, 8},
@@ -189,7 +199,10 @@ static bool read_event_ids(struct perf_reader *perf, struct reader body) {
 static bool read_event_update(struct perf_reader *perf, struct reader body) {
     uint64_t kind = read_u64(&body);
     struct event *event = map_get(&perf->recording->event_by_id, read_u64(&body));
-    return !event || kind != UPDATE_NAME || (event->name = perf_keep_name(perf, body)) != NULL;
+    if (!event || kind != UPDATE_NAME)
+        return true;
+    event->name = perf_keep_name(perf, body);
+    return event->name != NULL;
 }
 
 static bool read_time_conversion(struct perf_reader *perf, struct reader body) {
@@ -210,7 +223,7 @@ static bool spool_sized_body(struct perf_reader *perf, struct reader body, struc
     struct file *spool = recording_spool(perf->recording);
     if (!spool)
         return false;
-    *place = (struct extent){spool, spool->size, text.left};
+    *place = (struct extent){.file = spool, .offset = spool->size, .size = text.left};
     return file_append(spool, text.at, text.left);
 }
 

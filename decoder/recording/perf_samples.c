@@ -16,9 +16,9 @@ static bool extend_last_block(struct recording *recording, struct extent place) 
 
 static bool add_sample(struct perf_reader *perf, const struct record *record, struct extent place) {
     struct recording *recording = perf->recording;
-    if (!extend_last_block(recording, place) &&
-        !vector_push(&recording->sample_blocks,
-                     (struct sample_block){place, perf->record_number, MOMENT_LAST, MOMENT_FIRST, 0, false}))
+    struct sample_block fresh = {
+        .bytes = place, .first_record = perf->record_number, .earliest = MOMENT_LAST, .latest = MOMENT_FIRST};
+    if (!extend_last_block(recording, place) && !vector_push(&recording->sample_blocks, fresh))
         return false;
     struct sample_block *block = vector_last(&recording->sample_blocks);
     recording->sample_count++;
@@ -59,8 +59,10 @@ static bool take_joined_record(struct perf_reader *perf) {
     if (record.size != size)
         return perf_note_damage(perf, size);
     struct file *spool = recording_spool(perf->recording);
-    return spool && add_sample(perf, &record, (struct extent){spool, spool->size, size}) &&
-           file_append(spool, perf->split_record.items, size);
+    if (!spool)
+        return false;
+    struct extent place = {.file = spool, .offset = spool->size, .size = size};
+    return file_append(spool, perf->split_record.items, size) && add_sample(perf, &record, place);
 }
 
 // Other records between samples stay part of the block, so that its records can be numbered.

@@ -16,7 +16,9 @@ struct file *recording_spool(struct recording *recording) {
 }
 
 bool recording_add_fact(struct recording *recording, const char *key, const char *value) {
-    return key && value && (!*value || vector_push(&recording->facts, (struct fact){key, value}));
+    if (!key || !value)
+        return false;
+    return !*value || vector_push(&recording->facts, (struct fact){.key = key, .value = value});
 }
 
 const char *recording_fact(const struct recording *recording, const char *key) {
@@ -28,7 +30,10 @@ const char *recording_fact(const struct recording *recording, const char *key) {
 
 bool recording_note(struct recording *recording, enum note_kind kind, uint64_t offset, uint64_t amount,
                     const char *subject) {
-    return notes_add(&recording->notes, (struct note){kind, UNKNOWN_ID, offset, amount, subject});
+    return notes_add(
+        &recording->notes,
+        (struct note){
+            .kind = kind, .cpu = UNKNOWN_ID, .offset = offset, .amount = amount, .subject = subject});
 }
 
 bool recording_note_missing(struct recording *recording, const char *name, const char *why_not) {

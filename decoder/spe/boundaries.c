@@ -89,8 +89,11 @@ bool spe_load(struct spe_batch *batch, const struct spe_piece *piece, size_t lim
     vector_free(&scratch);
     end = MAX(start, end);
     batch->file_offset = fragment->bytes.offset + start;
-    struct note dropped = {NOTE_wrapped_start, fragment->cpu, fragment->bytes.offset, start, NULL};
-    return ok && (piece->start || !start || notes_add(&batch->batch.notes, dropped)) &&
-           vector_borrow(batch->batch.stream->input->recycler, &batch->bytes, end - start + SPE_SLACK) &&
-           read_padded(fragment, start, end, &batch->bytes);
+    struct note dropped = {
+        .kind = NOTE_wrapped_start, .cpu = fragment->cpu, .offset = fragment->bytes.offset, .amount = start};
+    if (!ok || (piece->start == 0 && start > 0 && !notes_add(&batch->batch.notes, dropped)))
+        return false;
+    if (!vector_borrow(batch->batch.stream->input->recycler, &batch->bytes, end - start + SPE_SLACK))
+        return false;
+    return read_padded(fragment, start, end, &batch->bytes);
 }

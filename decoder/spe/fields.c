@@ -16,33 +16,27 @@ struct layout {
     } flags[3];
 };
 
+// clang-format off
 static const struct layout layouts[] = {
-    {0,
-     0xf8,
-     0x00,
-     0,
-     "general",
+    {CLASS_OTHER, 0xf8, 0x00, 0, "general",
      {{SUBCLASS_CONDITIONAL, 1}, {SUBCLASS_FLOATING_POINT, 2}, {SUBCLASS_SIMD, 4}}},
-    {0, 0x89, 0x08, FIELD(SVE), "sve", {{SUBCLASS_FLOATING_POINT, 2}, {SUBCLASS_PREDICATED, 4}}},
-    {0, 0x89, 0x88, FIELD(SME), "sme", {{SUBCLASS_FLOATING_POINT, 2}}},
-    {1, 0xfe, 0x00, 0, "general", {{0}}},
-    {1, 0xfe, 0x04, FIELD(SIMD), "simd", {{0}}},
-    {1, 0xfe, 0x10, 0, "unspecified", {{0}}},
-    {1, 0xfe, 0x14, FIELD(MEMORY_TAGS), "memory_tags", {{0}}},
-    {1, 0xfe, 0x30, FIELD(SYSTEM_REGISTER), "system_register", {{0}}},
-    {1,
-     0xe2,
-     0x02,
-     0,
-     "extended",
+    {CLASS_OTHER, 0x89, 0x08, FIELD(SVE), "sve", {{SUBCLASS_FLOATING_POINT, 2}, {SUBCLASS_PREDICATED, 4}}},
+    {CLASS_OTHER, 0x89, 0x88, FIELD(SME), "sme", {{SUBCLASS_FLOATING_POINT, 2}}},
+    {CLASS_MEMORY, 0xfe, 0x00, 0, "general", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x04, FIELD(SIMD), "simd", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x10, 0, "unspecified", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x14, FIELD(MEMORY_TAGS), "memory_tags", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x30, FIELD(SYSTEM_REGISTER), "system_register", {{0}}},
+    {CLASS_MEMORY, 0xe2, 0x02, 0, "extended",
      {{SUBCLASS_ATOMIC, 4}, {SUBCLASS_EXCLUSIVE, 8}, {SUBCLASS_ACQUIRE_RELEASE, 0x10}}},
-    {1, 0x0a, 0x08, FIELD(SVE), "sve", {{SUBCLASS_PREDICATED, 4}, {SUBCLASS_GATHER_SCATTER, 0x80}}},
-    {1, 0xfe, 0x20, FIELD(MEMORY_COPY), "memory_copy", {{0}}},
-    {1, 0xff, 0x25, FIELD(MEMORY_SET), "memory_set", {{0}}},
-    {1, 0xfe, 0x40, FIELD(GCS) | FIELD(GCS_BY_BRANCH), "gcs", {{0}}},
-    {1, 0xfe, 0x44, FIELD(GCS), "gcs", {{SUBCLASS_GCS_BY_BRANCH, 2}}},
-    {2, 0xe0, 0x00, 0, "branch", {{SUBCLASS_CONDITIONAL, 1}, {SUBCLASS_INDIRECT, 2}, {SUBCLASS_GCS, 4}}},
+    {CLASS_MEMORY, 0x0a, 0x08, FIELD(SVE), "sve", {{SUBCLASS_PREDICATED, 4}, {SUBCLASS_GATHER_SCATTER, 0x80}}},
+    {CLASS_MEMORY, 0xfe, 0x20, FIELD(MEMORY_COPY), "memory_copy", {{0}}},
+    {CLASS_MEMORY, 0xff, 0x25, FIELD(MEMORY_SET), "memory_set", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x40, FIELD(GCS) | FIELD(GCS_BY_BRANCH), "gcs", {{0}}},
+    {CLASS_MEMORY, 0xfe, 0x44, FIELD(GCS), "gcs", {{SUBCLASS_GCS_BY_BRANCH, 2}}},
+    {CLASS_BRANCH, 0xe0, 0x00, 0, "branch", {{SUBCLASS_CONDITIONAL, 1}, {SUBCLASS_INDIRECT, 2}, {SUBCLASS_GCS, 4}}},
 };
+// clang-format on
 
 static const struct layout *layout_of(unsigned operation_class, unsigned subclass) {
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
@@ -67,14 +61,18 @@ int spe_subclass_field(unsigned operation_class, unsigned subclass, enum spe_sub
     if (field == SUBCLASS_VECTOR_BITS || field == SUBCLASS_TILE_BITS)
         return size_field(layout, subclass, field);
     if (field == SUBCLASS_CALL || field == SUBCLASS_RETURN) {
-        uint64_t kind = operation_class == 2 ? bits_of(subclass, 4, 3) : 0; // 0: the core does not record it
+        uint64_t kind =
+            operation_class == CLASS_BRANCH ? bits_of(subclass, 4, 3) : 0; // 0: the core does not record it
         return kind ? kind == (field == SUBCLASS_CALL ? 1 : 2) : FIELD_ABSENT;
     }
     for (size_t i = 0; i < COUNT_OF(layout->flags); i++)
         if (layout->flags[i].mask && layout->flags[i].field == field)
             return (subclass & layout->flags[i].mask) != 0;
-    uint32_t kinds = operation_class == 1 ? MEMORY_KINDS : operation_class == 0 ? OTHER_KINDS : 0;
-    return (kinds | layout->always) >> field & 1 ? (int)(layout->always >> field & 1) : FIELD_ABSENT;
+    if (layout->always >> field & 1)
+        return 1;
+    static const uint32_t kinds[] = {
+        [CLASS_OTHER] = OTHER_KINDS, [CLASS_MEMORY] = MEMORY_KINDS, [CLASS_BRANCH] = 0};
+    return kinds[layout->operation_class] >> field & 1 ? 0 : FIELD_ABSENT;
 }
 
 const char *spe_subclass_name(unsigned operation_class, unsigned subclass) {

@@ -4,6 +4,7 @@
 #include "decoder/spe/spe.h"
 
 enum { FIELD_ABSENT = -1 };
+enum { CLASS_OTHER, CLASS_MEMORY, CLASS_BRANCH };
 
 enum spe_operation { OPERATION_OTHER, OPERATION_LOAD, OPERATION_STORE, OPERATION_BRANCH };
 
@@ -42,7 +43,7 @@ enum data_source { DATA_SOURCES(DATA_SOURCE_ENUMERATOR) };
 
 // These return FIELD_ABSENT where the record does not say.
 static inline int spe_operation(const struct spe_record *record) {
-    if (!(record->present & HAS_OPERATION) || record->operation_class > 2)
+    if (!(record->present & HAS_OPERATION) || record->operation_class > CLASS_BRANCH)
         return FIELD_ABSENT;
     static const int8_t operations[3][2] = {{OPERATION_OTHER, OPERATION_OTHER},
                                             {OPERATION_LOAD, OPERATION_STORE},

@@ -5,7 +5,8 @@ enum { TYPICAL_RECORD_SIZE = 48, ALTERNATE_ISSUE_INDEX = 4 };
 
 static bool note(struct spe_batch *batch, enum note_kind kind, const uint8_t *at) {
     uint64_t offset = batch->file_offset + (uint64_t)(at - batch->bytes.items);
-    return notes_add(&batch->batch.notes, (struct note){kind, batch->fragment->cpu, offset, 1, NULL});
+    return notes_add(&batch->batch.notes,
+                     (struct note){.kind = kind, .cpu = batch->fragment->cpu, .offset = offset, .amount = 1});
 }
 
 // Always inlined: given a constant header, the switch folds away and `present` stays in a register.
@@ -59,7 +60,8 @@ __attribute__((noinline)) static size_t apply_rare(struct spe_batch *batch, stru
         return packet.size;
     if (packet.type == SPE_ADDRESS || packet.type == SPE_COUNTER) {
         record->present |= HAS_EXTRAS;
-        (void)vector_push(&batch->extras, (struct spe_extra){(uint32_t)batch->records.count, packet});
+        (void)vector_push(&batch->extras,
+                          (struct spe_extra){.record = (uint32_t)batch->records.count, .packet = packet});
     } else {
         note(batch, NOTE_unknown_packet, at);
     }
@@ -80,8 +82,8 @@ static inline const uint8_t *after_padding(const uint8_t *at, const uint8_t *end
     }
 // Its class is hard to predict, so one branch serves all four.
 #define TAKE_OPERATION()                                                                                     \
-    if ((*at & 0xfc) == 0x48) {                                                                              \
-        apply(record, present, (struct spe_packet){at[1], SPE_OPERATION, *at & 3, 2});                       \
+    if ((*at & ~INDEX_BITS) == HEADER_OPERATION) {                                                           \
+        apply(record, present, (struct spe_packet){at[1], SPE_OPERATION, *at & INDEX_BITS, 2});              \
         at += 2;                                                                                             \
     }
 
@@ -90,9 +92,12 @@ static inline const uint8_t *after_padding(const uint8_t *at, const uint8_t *end
 __attribute__((always_inline)) static inline const uint8_t *take_usual(struct spe_record *record,
                                                                        uint32_t *present, const uint8_t *at) {
     // clang-format off
-    TAKE(0xb0) TAKE(0x64) TAKE(0x65) TAKE_OPERATION() TAKE(0x52) TAKE(0x99) TAKE(0x98)
-    TAKE(0x52) TAKE(0x62) TAKE(0x42) TAKE_OPERATION()
-    TAKE(0xb1) TAKE(0xb4) TAKE(0xb2) TAKE(0x9a) TAKE(0xb3) TAKE(0x43) TAKE(0x53)
+    TAKE(HEADER_ADDRESS | ADDRESS_PC) TAKE(HEADER_CONTEXT) TAKE(HEADER_CONTEXT | 1) TAKE_OPERATION()
+    TAKE(HEADER_EVENTS | TWO_BYTES) TAKE(HEADER_COUNTER | COUNTER_ISSUE) TAKE(HEADER_COUNTER | COUNTER_TOTAL)
+    TAKE(HEADER_EVENTS | TWO_BYTES) TAKE(HEADER_EVENTS | FOUR_BYTES) TAKE(HEADER_EVENTS) TAKE_OPERATION()
+    TAKE(HEADER_ADDRESS | ADDRESS_TARGET) TAKE(HEADER_ADDRESS | ADDRESS_PREVIOUS_TARGET)
+    TAKE(HEADER_ADDRESS | ADDRESS_DATA) TAKE(HEADER_COUNTER | COUNTER_TRANSLATION)
+    TAKE(HEADER_ADDRESS | ADDRESS_PHYSICAL) TAKE(HEADER_SOURCE) TAKE(HEADER_SOURCE | TWO_BYTES)
         // clang-format on
         return at;
 }
@@ -106,11 +111,11 @@ static const uint8_t *parse_record(struct spe_batch *batch, struct spe_record *r
         record->present = present;
         if (at >= end)
             return NULL;
-        if (*at == 0x71) {
-            apply(record, &record->present, spe_short_packet(0x71, at + 1));
+        if (*at == HEADER_TIMESTAMP) {
+            apply(record, &record->present, spe_short_packet(HEADER_TIMESTAMP, at + 1));
             return at + 9 <= end ? at + 9 : NULL;
         }
-        if (*at == 0x01)
+        if (*at == HEADER_END)
             return at + 1;
         if (at == start) {
             at += apply_rare(batch, record, at);

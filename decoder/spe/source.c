@@ -20,7 +20,9 @@ static void set_core(struct spe_batch *batch) {
     const struct input *input = batch->batch.stream->input;
     bool cores_differ = false;
     const struct cpu *cpu = cpu_of(input->recording, batch->fragment->cpu, &cores_differ);
-    uint32_t midr = cpu ? cpu->midr : cores_differ ? 0 : input->recording->first_midr;
+    uint32_t midr = cores_differ ? 0 : input->recording->first_midr;
+    if (cpu)
+        midr = cpu->midr;
     batch->core = core_model_of(input->options->input.midr ? (uint32_t)input->options->input.midr : midr);
     batch->unreported_events = batch->core ? batch->core->absent_spe_events : 0;
     if (cpu && cpu->spe_events)
@@ -52,9 +54,10 @@ static bool is_in(const struct recording *recording) {
 static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
     struct spe_stream *detail = stream->detail;
     for (uint64_t start = 0; start < fragment->bytes.size; start += SPE_PIECE_SIZE)
-        if (!vector_push(
-                &detail->pieces,
-                (struct spe_piece){fragment, start, MIN(start + SPE_PIECE_SIZE, fragment->bytes.size)}))
+        if (!vector_push(&detail->pieces,
+                         (struct spe_piece){.fragment = fragment,
+                                            .start = start,
+                                            .end = MIN(start + SPE_PIECE_SIZE, fragment->bytes.size)}))
             return false;
     stream->piece_count = detail->pieces.count;
     return true;
@@ -102,7 +105,8 @@ static bool summarise(const struct stream *stream, size_t index, struct piece_su
     const struct spe_piece *piece = &((struct spe_stream *)stream->detail)->pieces.items[index];
     const struct extent *whole = &piece->fragment->bytes;
     summary->fragment = piece->fragment;
-    summary->bytes = (struct extent){whole->file, whole->offset + piece->start, piece->end - piece->start};
+    summary->bytes = (struct extent){
+        .file = whole->file, .offset = whole->offset + piece->start, .size = piece->end - piece->start};
     summary->trace_id = summary->sync_points = summary->first_sync_offset = summary->frame_syncs =
         summary->triggers = -1;
     summary->is_first = piece->start == 0;

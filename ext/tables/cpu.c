@@ -2,6 +2,7 @@
 #include "decoder/recording/cores.h"
 #include "ext/tables/common.h"
 
+// A CPU, with its trace unit if it has one.
 struct cpu_row {
     int32_t number;
     uint32_t midr;
@@ -52,7 +53,8 @@ static bool fill(struct list_batch *list) {
         return false;
     const struct recording *recording = input->recording;
     FOR_EACH (cpu, &recording->cpus) {
-        struct cpu_row row = {(int32_t)(cpu - recording->cpus.items), cpu->midr, cpu, NULL};
+        struct cpu_row row = {
+            .number = (int32_t)(cpu - recording->cpus.items), .midr = cpu->midr, .cpu = cpu};
         if (!row.midr && (row.number == 0 || input->options->input.midr))
             row.midr = recording->first_midr;
         FOR_EACH (unit, &recording->units)
