@@ -67,7 +67,7 @@ class Following(Case):
         self.assertEqual(handmade.query("SELECT instructions, cycles FROM etm_branch"),
                          [(0, None), (2, 11), (2, None), (3, 340)])
 
-    def test_thumb_goes_to_opencsd(self):
+    def test_thumb_instructions(self):
         thumb = bytes.fromhex("00bf 4ff00100 01e0 00bf 00bf 7047 00bf")  # nop; mov.w; b 12; nop; nop; bx lr
         handmade = self.new(code=thumb)
         to_32_bit = b"\x81\xa0" + PID.to_bytes(4, "little")
@@ -182,6 +182,10 @@ class Gaps(Case):
         handmade = self.new().trace(START + atoms("E") + b"\x70" * (3 << 20) + START + ROUND)
         self.assertEqual(handmade.branches(memory="16MB"), [BEGIN, ROUND_ROWS[0], ("limit", 16, 0), *ROUND_ROWS])
 
+    def test_a_long_loop_without_sync_points(self):
+        handmade = self.new(code=[a64.NOP, a64.b_ne(-4)]).trace(START + atoms("E" * 24) * 250_000)
+        self.assertEqual(handmade.query("SELECT sum(count) FROM etm_edge WHERE kind = 'conditional'"), [(6_000_000,)])
+
     def test_a_patched_kernel_needs_kcore(self):
         linked, running = [a64.b(8), a64.b_ne(-4), a64.b(-8)], [a64.NOP, a64.b_ne(-4), a64.b(-8)]
         handmade = self.new().trace(start(KERNEL, Context(PID, el=1)) + atoms("NE"))
@@ -237,10 +241,47 @@ class Times(Case):
                        + address_with_context(BASE, Context(PID)) + atoms("E") + timestamp(handmade.ticks(9)))
         self.assertBranches(handmade, [BEGIN, ("call", 4, 16), ("trace_on", 16, 0), ("jump", 0, 8)])
 
-    def test_two_libraries_without_times_are_ambiguous(self):
+    def two_libraries(self, trace):
         handmade = self.new(UNTIMED)
-        handmade.map("/later", [a64.b(8), a64.NOP, a64.NOP], ticks=5)
-        self.assertBranches(handmade.trace(START + atoms("E")), [BEGIN, ("ambiguous_code", 0, None)])
+        handmade.map("/later", [a64.b(8), a64.NOP, a64.RET], ticks=5)
+        return handmade.trace(trace)
+
+    def test_two_libraries_that_both_fit_are_ambiguous(self):
+        self.assertBranches(self.two_libraries(START + atoms("E")), [BEGIN, ("ambiguous_code", 0, None)])
+
+    def test_without_times_the_library_that_fits_ran(self):
+        again = TRACE_ON + address_with_context(BASE, Context(PID))
+        handmade = self.two_libraries(START + ROUND + again + atoms("EE") + address(BASE + 8) + again + atoms("E"))
+        rows = handmade.query("SELECT from_binary, count(*) FROM etm_branch WHERE kind <> 'gap' GROUP BY 1")
+        # The last branch fits both, but the later library has replaced the other by then.
+        self.assertEqual(rows, [("/later", 3), ("/program", 3)])
+
+    def test_strays_leave_the_other_timestamps_as_recorded(self):
+        for per_fragment in 1, 4, 400:
+            handmade = self.new(code=[a64.NOP, a64.b(-4)])
+            ticks = [10**7 + n if n in (0, 10, 11, 200, 201) else n - 10**6 if n == 300 else n for n in range(400)]
+            rounds = [atoms("E") + timestamp(handmade.ticks(tick)) for tick in ticks]
+            handmade.trace(*(START + b"".join(rounds[n:n + per_fragment]) for n in range(0, 400, per_fragment)))
+            times = self.times(handmade)
+            self.assertEqual(times, sorted(times, key=lambda row: row[0]))
+            self.assertEqual([row for row, tick in zip(times, ticks) if 0 <= tick < 400],
+                             [(handmade.ns(tick) - handmade.ns(0), 0) for tick in ticks if 0 <= tick < 400])
+            self.assertEqual({row[1] for row, tick in zip(times, ticks) if not 0 <= tick < 400}, {1})
+            self.assertEqual(handmade.query("SELECT sum(amount) FROM diagnostic WHERE kind = 'stray_timestamp'"), [(6,)])
+
+    def test_timestamps_count_whatever_the_metadata_and_the_records_say(self):
+        for options in UNTIMED, etm.Options(sink="raw", per_thread=True):
+            handmade = self.new(options)
+            handmade.trace(START + atoms("E") + timestamp(handmade.ticks(2)))
+            self.assertEqual(self.times(handmade), [(handmade.ns(2) - handmade.ns(0), 0)])
+
+    def test_context_ids_of_another_namespace_give_way_to_switch_records(self):
+        handmade = self.new()
+        handmade.recording.add(records.switch(handmade.who(0), out=False), event=1)
+        handmade.trace(start(BASE, Context(54321)) + timestamp(handmade.ticks(1)) + ROUND)
+        self.assertEqual(handmade.query("SELECT DISTINCT tid, from_symbol FROM etm_branch WHERE from_pc"),
+                         [(PID, "program")])
+        self.assertIn("other_namespace", self.diagnostics(handmade))
 
 
 class Index(Case):

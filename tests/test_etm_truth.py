@@ -159,14 +159,15 @@ class RandomPrograms(Streams):
                     for row in truth.branches(slices)]
         everything = []
         for way in WAYS:
-            branches, gaps, backwards, rows, total = queries(recording, [
+            branches, gaps, backwards, rows, replaced, total = queries(recording, [
                 BRANCHES, SERIOUS_GAPS,
                 """SELECT 1 FROM (SELECT time_ns - lag(time_ns) OVER (PARTITION BY stream ORDER BY id) AS step
                    FROM etm_branch) WHERE step < 0""",
                 "SELECT id, time_ns, from_pc, to_pc, kind, reason, instructions, cycles FROM etm_branch",
+                "SELECT id FROM etm_branch WHERE timestamp IS NOT NULL AND time_estimated",
                 "SELECT sum(instructions) FROM etm_branch"], symfs=folder, **way)
             self.assertStreams(branches, expected, f"seed {seed} {way}")
-            self.assertEqual((gaps, backwards), ([], []), f"seed {seed} {way}")
+            self.assertEqual((gaps, backwards, replaced), ([], [], []), f"seed {seed} {way}")
             self.assertEqual(total, [(sum(len(execution.pcs) for execution in executions),)])
             everything.append(rows)
         for rows in everything[1:]:

@@ -126,10 +126,10 @@ class SnapshotTest(recorded.TestCase):
             self.assertIn(name, subject)
 
     def test_other_kinds_of_source_are_named(self):
-        self.edit("=ETM4", "=STM", "etm_0.ini")
+        self.edit("=ETM4", "=ELA", "etm_0.ini")
         self.expected = [row for row in self.expected if row[1] == 1]
         self.assertWhole()
-        self.assertIn(("unsupported_trace", "STM"),
+        self.assertIn(("unsupported_trace", "ELA"),
                       self.query(self.path, "SELECT kind, subject FROM diagnostic"))
 
     def test_files_outside_the_folder_are_not_read(self):

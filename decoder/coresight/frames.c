@@ -20,6 +20,26 @@ size_t frame_unpack_mixed(const uint8_t *frame, uint8_t *current_id, uint8_t wan
     return count;
 }
 
+size_t frame_unpack_all(const uint8_t *frame, uint8_t *current_id, struct framed_byte output[FRAME_SIZE]) {
+    size_t count = 0;
+    if (frame_is_barrier(frame)) {
+        *current_id = 0;
+        return 0;
+    }
+    for (size_t at = 0; at < FRAME_SIZE; at += 2) {
+        unsigned flag = frame[FRAME_SIZE - 1] >> at / 2 & 1;
+        uint8_t id_before = *current_id;
+        if (frame[at] & 1)
+            *current_id = frame[at] >> 1;
+        else
+            output[count++] = (struct framed_byte){.id = id_before, .value = (uint8_t)(frame[at] | flag)};
+        if (at + 2 < FRAME_SIZE)
+            output[count++] =
+                (struct framed_byte){.id = flag ? id_before : *current_id, .value = frame[at + 1]};
+    }
+    return count;
+}
+
 static void note_id(struct frame_summary *summary, uint8_t id) {
     summary->last_id = id;
     if (id == TRIGGER_ID)

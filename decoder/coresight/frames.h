@@ -5,7 +5,7 @@
 #include "decoder/base/reader.h"
 #include "decoder/recording/recording.h"
 
-enum { MAX_TRACE_ID = 0x6f, TRIGGER_ID = 0x7d, NO_TRACE_ID = 0xff };
+enum { TRIGGER_ID = 0x7d, NO_TRACE_ID = 0xff };
 
 // What a run of frames holds. Its first bytes may still belong to the ID in force before it.
 struct frame_summary {
@@ -23,6 +23,13 @@ static inline bool frame_is_barrier(const uint8_t *frame) {
     return load_u64(frame) == 0x7fffffff7fffffff && load_u64(frame + 8) == 0x7fffffff7fffffff;
 }
 
+// A byte of some source.
+struct framed_byte {
+    uint8_t id, value;
+};
+
+// Returns how many bytes the frame holds. A barrier holds none.
+size_t frame_unpack_all(const uint8_t *frame, uint8_t *current_id, struct framed_byte output[FRAME_SIZE]);
 // Writes the bytes of source `wanted` to `output`, which needs room for 16, and returns how many.
 size_t frame_unpack_mixed(const uint8_t *frame, uint8_t *current_id, uint8_t wanted, uint8_t *output);
 

@@ -234,6 +234,16 @@ void builder_add_cycles(struct builder *builder, uint64_t cycles) {
         (void)vector_push(marks, mark);
 }
 
+void builder_add_instrumentation(struct builder *builder, const struct packet *packet) {
+    struct instrumentation found = {.value = packet->value,
+                                    .position = builder->position,
+                                    .cpu = builder->viewpoint.who.cpu,
+                                    .tid = builder->viewpoint.who.tid,
+                                    .el = packet->detail & CONTEXT_LEVEL};
+    if (packet->offset >= builder->loaded->own_start && packet->offset < builder->loaded->own_end)
+        (void)vector_push(&builder->flow->instrumentation, found);
+}
+
 bool builder_has_room(struct builder *builder) {
     const struct flow *flow = builder->flow;
     size_t most_rows = flow->batch.stream->input->options->memory / sizeof(struct step);
@@ -301,10 +311,11 @@ static void open_fragment(struct builder *builder) {
 
 void builder_start(struct builder *builder) {
     const struct piece_bytes *loaded = builder->loaded;
+    const struct input *input = loaded->piece.stream->input;
     builder->untargeted = NO_ROW;
     builder->viewpoint.context_tid = UNKNOWN_ID;
     builder->viewpoint.earliest = loaded->piece.chunk->fragment->since;
-    builder->trusts_code = !loaded->piece.stream->input->recording->has_processes;
+    builder->trusts_code = !input->recording->has_processes && !is_bare_format(input->options->input.format);
     builder->gap =
         (struct open_gap){.is_open = !loaded->opens_fragment, .row = NO_ROW, .reason = NOTE_trace_on};
     builder_reach(builder, loaded->start);

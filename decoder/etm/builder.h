@@ -138,6 +138,7 @@ void builder_add_mismatch(struct builder *builder, const uint64_t *address);
 void builder_add_missing_code(struct builder *builder, uint64_t address);
 void builder_add_timestamp(struct builder *builder, uint64_t counter);
 void builder_add_cycles(struct builder *builder, uint64_t cycles);
+void builder_add_instrumentation(struct builder *builder, const struct packet *packet);
 // Adds a gap and returns false once the piece is too long to hold.
 bool builder_has_room(struct builder *builder);
 

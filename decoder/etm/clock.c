@@ -212,6 +212,7 @@ static bool check_clock(void *subject) {
     const struct trace_unit *unit = recording->units.items;
     if (!unit || !recording->time_conversion.known)
         return true;
+    bool is_vouched_for = unit->virtual_timestamps || recording->time_conversion.hz;
     bool has_more = true;
     for (size_t piece = 0, tried = 0; has_more && tried < PIECES_TO_TRY && !failed(); piece++) {
         has_more = false;
@@ -219,8 +220,7 @@ static bool check_clock(void *subject) {
             int64_t time = probed_time(stream, piece);
             has_more |= piece < stream->piece_count;
             tried += time != EMPTY_PIECE;
-            layout->has_clock =
-                is_time(time) && (unit->virtual_timestamps || recording_spans(recording, time));
+            layout->has_clock = is_time(time) && (is_vouched_for || recording_spans(recording, time));
             if (layout->has_clock)
                 return true;
         }
@@ -252,6 +252,17 @@ static void note_strays(const struct builder *builder, size_t count) {
         notes_add(&builder->flow->batch.notes, note);
 }
 
+// Within a fragment the next piece goes straight on from this one.
+static bool hands_over(const struct builder *builder) {
+    return builder->loaded->own_end < builder->loaded->bytes.count;
+}
+
+// A timestamp there may be the neighbour's.
+static bool is_at_handover(const struct builder *builder, uint32_t after) {
+    return (after == builder->start.position && !builder->loaded->opens_fragment) ||
+           (after == builder->end.position && hands_over(builder));
+}
+
 bool etm_set_times(const struct builder *builder) {
     struct flow *flow = builder->flow;
     struct input *input = flow->batch.stream->input;
@@ -269,14 +280,13 @@ bool etm_set_times(const struct builder *builder) {
         if (time >= span.since && time <= span.until)
             times->items[times->count++] =
                 (struct mark){.after = timestamp->after, .is_exact = true, .value = time};
-        else // those at the piece's ends can belong to its neighbours' times
-            strays += timestamp->after > builder->start.position && timestamp->after < builder->end.position;
+        else
+            strays += !is_at_handover(builder, timestamp->after);
     }
     size_t kept = drop_strays(times->items, times->count);
     note_strays(builder, strays + times->count - kept);
     times->count = kept;
-    // Within a fragment the next piece goes straight on from here.
-    if (builder->loaded->own_end < builder->loaded->bytes.count && span.until != MOMENT_LAST)
+    if (hands_over(builder) && span.until != MOMENT_LAST)
         times->items[times->count++] = (struct mark){.after = builder->end.position, .value = span.until};
     return !failed();
 }

@@ -27,6 +27,7 @@ static void destroy(struct batch *batch) {
     vector_free(&flow->timestamps);
     vector_free(&flow->times);
     vector_free(&flow->cycles);
+    vector_free(&flow->instrumentation);
     arena_free(&flow->arena);
 }
 
@@ -77,6 +78,7 @@ static void start_again(struct decoding *decoding, struct flow *flow) {
     flow->links.count = 0;
     flow->timestamps.count = 0;
     flow->cycles.count = 0;
+    flow->instrumentation.count = 0;
     notes_free(&flow->batch.notes);
     flow->batch.notes = (struct notes){0};
 }

@@ -67,6 +67,13 @@ struct mark {
 
 typedef VECTOR(struct mark) mark_vector;
 
+// A value that a TRCIT instruction wrote, in the range that starts at `position`.
+struct instrumentation {
+    uint64_t value;
+    uint32_t position;
+    int32_t cpu, tid, el;
+};
+
 // The rows, and all that their columns are read from.
 struct flow {
     struct batch batch;
@@ -78,6 +85,7 @@ struct flow {
     VECTOR(struct link) links;
     mark_vector timestamps, times, cycles; // cycles are running totals
     size_t time_hint;
+    VECTOR(struct instrumentation) instrumentation;
     VECTOR(uint32_t) instructions_before; // WANT_INSTRUCTIONS: for each range
     size_t range_hint;
     VECTOR(const struct call_stack *) stacks; // WANT_STACKS: for each row
@@ -97,7 +105,6 @@ static inline enum step_kind step_kind(const struct step *step) {
 static inline struct place view_place(const struct code_view *view, uint32_t low) {
     return place_in(view->mapping, view->high | low);
 }
-#define site_place view_place
 
 // Needs WANT_STACKS. NULL where no function is known to be running.
 static inline const struct call_stack *flow_stack(const struct flow *flow, size_t row) {

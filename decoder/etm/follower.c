@@ -455,6 +455,10 @@ static void take_packet(struct follower *follower) {
     case PACKET_Q: take_q(follower); break;
     case PACKET_CONTEXT: take_context(follower); break;
     case PACKET_CYCLES: builder_add_cycles(builder, packet->value); break;
+    case PACKET_INSTRUMENTATION:
+        if (!follower->is_trial)
+            builder_add_instrumentation(builder, packet);
+        break;
     case PACKET_TRACE_ON: take_pause(follower, NOTE_trace_on); break;
     case PACKET_TIMESTAMP:
         builder_add_timestamp(builder, packet->value);

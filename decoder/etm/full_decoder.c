@@ -363,11 +363,13 @@ static void feed_screened_packets(struct full_decoder *full) {
         if (packet->type != PACKET_BREAK && packet->type != PACKET_INSTRUMENTATION && !is_unsafe)
             continue;
         feed(full, from, packet->offset);
-        if (packet->type != PACKET_INSTRUMENTATION)
+        if (packet->type != PACKET_INSTRUMENTATION) {
             end_run(full, packet->offset, is_unsafe ? NOTE_old_opencsd : (enum note_kind)packet->value);
-        from = packet->type == PACKET_INSTRUMENTATION && from != NO_SYNC_FOUND
-                   ? packet->offset + INSTRUMENTATION_SIZE
-                   : NO_SYNC_FOUND;
+            from = NO_SYNC_FOUND;
+        } else if (from != NO_SYNC_FOUND) {
+            builder_add_instrumentation(full->builder, packet);
+            from = packet->offset + INSTRUMENTATION_SIZE;
+        }
     }
     feed(full, from, full->builder->loaded->bytes.count);
 }

@@ -4,6 +4,7 @@
 
 enum lane_kind { LANE_SINK, LANE_CPU, LANE_THREAD, LANE_RAW_THREAD };
 
+// What is needed only while the layout is made.
 struct planner {
     struct input *input;
     struct map lane_by_key, unit_by_cpu;
@@ -65,16 +66,23 @@ static bool add_stream(struct input *input, struct lane *lane, const struct trac
     return true;
 }
 
+// Two units cannot share an ID in one sink, nor a raw buffer; the first has it.
+static bool has_room_for(const struct lane *lane, const struct trace_unit *unit) {
+    int32_t cpu;
+    if (lane->is_raw)
+        return lane->units.count == 0;
+    return unit->trace_id && !lane_unit(lane, NULL, unit->trace_id, &cpu);
+}
+
 static bool add_unit_streams(struct planner *planner, const struct trace_unit *unit) {
     const uint64_t keys[] = {key_of(LANE_SINK, unit->sink), key_of(LANE_CPU, (uint32_t)unit->cpu)};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         struct lane *lane = map_get(&planner->lane_by_key, keys[i]);
-        // Two units cannot share an ID in one sink, nor a raw buffer; the first has it.
-        int32_t cpu;
-        if (!lane || (lane->is_raw ? lane->units.count > 0
-                                   : !unit->trace_id || lane_unit(lane, NULL, unit->trace_id, &cpu)))
+        if (!lane || !has_room_for(lane, unit))
             continue;
-        if (!vector_push(&lane->units, unit) || !add_stream(planner->input, lane, unit, 1))
+        if (!vector_push(&lane->units, unit))
+            return false;
+        if (!is_software_source(unit) && !add_stream(planner->input, lane, unit, 1))
             return false;
     }
     return true;

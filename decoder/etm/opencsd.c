@@ -11,6 +11,7 @@ enum { MAX_POOLED = 256, ANY_TRACE_ID = 0x10 };
 // itself.
 #define LAST_READABLE (UINT64_MAX - 16)
 
+// A decode tree with one decoder in it.
 struct opencsd {
     struct opencsd_client client;
     struct trace_unit unit;
@@ -20,6 +21,7 @@ struct opencsd {
     struct opencsd *next;
 };
 
+// The decoders that are not in use.
 static struct {
     pthread_mutex_t lock;
     struct opencsd *idle;
@@ -55,54 +57,89 @@ static uint32_t on_read(const void *context, ocsd_vaddr_t address, ocsd_mem_spac
     return client->read_code(client->context, address, size, buffer);
 }
 
+static ocsd_core_profile_t profile_of(const struct trace_unit *unit) {
+    switch (unit->profile) {
+    case 'M': return profile_CortexM;
+    case 'R': return profile_CortexR;
+    default: return profile_CortexA;
+    }
+}
+
 // Application cores get the newest architecture: an older one would hide pointer authentication's branches.
 static ocsd_err_t add_decoder(struct opencsd *decoder, int flags, uint8_t *id) {
+    enum { STM_ID_SHIFT = 16, ALL_STM_CHANNELS = 0x10000, ALL_STM_MASTERS = 0xff };
     const struct trace_unit *unit = &decoder->unit;
-    ocsd_core_profile_t profile = unit->profile == 'M'   ? profile_CortexM
-                                  : unit->profile == 'R' ? profile_CortexR
-                                                         : profile_CortexA;
-    ocsd_etmv3_cfg etm3 = {unit->idr1, unit->config, unit->idr2, ANY_TRACE_ID, ARCH_V7, profile};
-    ocsd_ptm_cfg ptm = {unit->idr1, unit->config, unit->idr2, ANY_TRACE_ID, ARCH_V7, profile};
-    ocsd_ete_cfg ete = {unit->idr0,   unit->idr1,   unit->idr2, unit->idr8, unit->devarch,
-                        unit->config, ANY_TRACE_ID, ARCH_AA64,  profile};
-    ocsd_etmv4_cfg etm4 = {unit->idr0,
-                           unit->idr1,
-                           unit->idr2,
-                           unit->idr8,
+    ocsd_etmv4_cfg etm4 = {.reg_idr0 = unit->idr0,
+                           .reg_idr1 = unit->idr1,
+                           .reg_idr2 = unit->idr2,
+                           .reg_idr8 = unit->idr8,
                            .reg_configr = unit->config,
                            .reg_traceidr = ANY_TRACE_ID,
                            .arch_ver = unit->profile == 'M' ? ARCH_V8 : ARCH_AA64,
-                           .core_prof = profile};
+                           .core_prof = profile_of(unit)};
+    ocsd_ete_cfg ete = {.reg_idr0 = unit->idr0,
+                        .reg_idr1 = unit->idr1,
+                        .reg_idr2 = unit->idr2,
+                        .reg_idr8 = unit->idr8,
+                        .reg_devarch = unit->devarch,
+                        .reg_configr = unit->config,
+                        .reg_traceidr = ANY_TRACE_ID,
+                        .arch_ver = ARCH_AA64,
+                        .core_prof = profile_of(unit)};
+    ocsd_etmv3_cfg etm3 = {.reg_idr = unit->idr1,
+                           .reg_ctrl = unit->config,
+                           .reg_ccer = unit->idr2,
+                           .reg_trc_id = ANY_TRACE_ID,
+                           .arch_ver = ARCH_V7,
+                           .core_prof = profile_of(unit)};
+    ocsd_ptm_cfg ptm = {.reg_idr = unit->idr1,
+                        .reg_ctrl = unit->config,
+                        .reg_ccer = unit->idr2,
+                        .reg_trc_id = ANY_TRACE_ID,
+                        .arch_ver = ARCH_V7,
+                        .core_prof = profile_of(unit)};
+    ocsd_stm_cfg stm = {.reg_tcsr = ANY_TRACE_ID << STM_ID_SHIFT,
+                        .reg_feat3r = ALL_STM_MASTERS,
+                        .reg_devid = ALL_STM_CHANNELS};
     const struct {
         const char *name;
         const void *config;
     } kinds[] = {[PROTOCOL_ETM4] = {OCSD_BUILTIN_DCD_ETMV4I, &etm4},
                  [PROTOCOL_ETE] = {OCSD_BUILTIN_DCD_ETE, &ete},
                  [PROTOCOL_ETM3] = {OCSD_BUILTIN_DCD_ETMV3, &etm3},
-                 [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, &ptm}};
+                 [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, &ptm},
+                 [PROTOCOL_STM] = {OCSD_BUILTIN_DCD_STM, &stm}};
     return ocsd_dt_create_decoder(decoder->tree, kinds[unit->protocol].name, flags,
                                   kinds[unit->protocol].config, id);
 }
 
+static ocsd_err_t add_packet_layer(struct opencsd *decoder) {
+    uint8_t id = 0;
+    ocsd_err_t status = add_decoder(decoder, OCSD_CREATE_FLG_PACKET_PROC, &id);
+    if (status != OCSD_OK)
+        return status;
+    return ocsd_dt_attach_packet_callback(decoder->tree, id, OCSD_C_API_CB_PKT_SINK, (void *)on_packet,
+                                          decoder);
+}
+
+static ocsd_err_t add_full_decoder(struct opencsd *decoder) {
+    uint8_t id = 0;
+    int flags = decoder->unit.protocol == PROTOCOL_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0;
+    ocsd_err_t status = add_decoder(decoder, OCSD_CREATE_FLG_FULL_DECODER | flags, &id);
+    if (status == OCSD_OK)
+        status = ocsd_dt_set_gen_elem_outfn(decoder->tree, on_element, decoder);
+    if (status != OCSD_OK)
+        return status;
+    return ocsd_dt_add_callback_mem_acc(decoder->tree, 0, LAST_READABLE, OCSD_MEM_SPACE_ANY, on_read,
+                                        decoder);
+}
+
 static void build_tree(void *context) {
     struct opencsd *decoder = context;
-    uint8_t id = 0;
     decoder->status = OCSD_ERR_MEM;
     decoder->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-    if (!decoder->tree)
-        return;
-    if (!decoder->client.element) {
-        if ((decoder->status = add_decoder(decoder, OCSD_CREATE_FLG_PACKET_PROC, &id)) == OCSD_OK)
-            decoder->status = ocsd_dt_attach_packet_callback(decoder->tree, id, OCSD_C_API_CB_PKT_SINK,
-                                                             (void *)on_packet, decoder);
-        return;
-    }
-    int flags = OCSD_CREATE_FLG_FULL_DECODER |
-                (decoder->unit.protocol == PROTOCOL_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0);
-    if ((decoder->status = add_decoder(decoder, flags, &id)) == OCSD_OK &&
-        (decoder->status = ocsd_dt_set_gen_elem_outfn(decoder->tree, on_element, decoder)) == OCSD_OK)
-        decoder->status = ocsd_dt_add_callback_mem_acc(decoder->tree, 0, LAST_READABLE, OCSD_MEM_SPACE_ANY,
-                                                       on_read, decoder);
+    if (decoder->tree)
+        decoder->status = decoder->client.element ? add_full_decoder(decoder) : add_packet_layer(decoder);
 }
 
 static void destroy_tree(void *context) {
@@ -117,8 +154,10 @@ static void destroy(struct opencsd *decoder) {
 
 static void empty_pool(void) {
     lock_pool();
-    for (struct opencsd *decoder; (decoder = pool.idle); pool.count--) {
+    while (pool.idle) {
+        struct opencsd *decoder = pool.idle;
         pool.idle = decoder->next;
+        pool.count--;
         destroy(decoder);
     }
     unlock_pool();
@@ -189,7 +228,8 @@ void opencsd_release(struct opencsd *decoder) {
     unlock_pool();
 }
 
-struct call {
+// The arguments and results of feeding a decoder.
+struct library_call {
     struct opencsd *decoder;
     ocsd_datapath_op_t operation;
     const uint8_t *bytes;
@@ -198,16 +238,19 @@ struct call {
 };
 
 static void process(void *context) {
-    struct call *call = context;
+    struct library_call *call = context;
     call->response = ocsd_dt_process_data(call->decoder->tree, call->operation, call->from, call->size,
                                           call->bytes, &call->used);
 }
 
 bool opencsd_run(struct opencsd *decoder, ocsd_datapath_op_t operation, const uint8_t *bytes, size_t from,
                  size_t to, size_t *stopped_at) {
-    struct call call = {
-        decoder, operation,     bytes ? bytes + from : NULL, (uint32_t)from, (uint32_t)(to - from),
-        0,       OCSD_RESP_CONT};
+    struct library_call call = {.decoder = decoder,
+                                .operation = operation,
+                                .bytes = bytes ? bytes + from : NULL,
+                                .from = (uint32_t)from,
+                                .size = (uint32_t)(to - from),
+                                .response = OCSD_RESP_CONT};
     errno = 0;
     if (!decoder->is_spoiled && (operation != OCSD_OP_DATA || from < to))
         decoder->is_spoiled = !call_catching_exceptions(process, &call) || errno == ENOMEM;

@@ -1,4 +1,5 @@
 // ETM as a source of rows, and its pieces as the index describes them.
+#include "decoder/coresight/software_trace.h"
 #include "decoder/etm/clock.h"
 #include "decoder/etm/context_ids.h"
 #include "decoder/etm/decode.h"
@@ -90,9 +91,12 @@ static bool check(struct input *input, struct notes *notes) {
     struct note note = {.kind = NOTE_other_namespace, .cpu = UNKNOWN_ID, .offset = NO_OFFSET};
     if (etm_has_foreign_context_ids(input) && !notes_add(notes, note))
         return false;
+    if (!software_trace_check(recording, notes) || !input->streams[SOURCE_ETM].count)
+        return !failed();
     note.kind = NOTE_no_timestamps;
     if (!recording->time_conversion.known)
-        note.subject = "the recording does not say how to convert them";
+        note.subject = recording->has_processes ? "the recording does not say how to convert them"
+                                                : "pass timestamp_hz= if the trace has timestamps";
     return etm_has_clock(input) || (!failed() && notes_add(notes, note));
 }
 

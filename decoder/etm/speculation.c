@@ -13,7 +13,7 @@ struct resolver {
     uint64_t uncommitted; // elements, some perhaps from before the sync point
 };
 
-// Times and counts stay; addresses and contexts go with the elements that they followed.
+// Times, counts and messages stay; addresses and contexts go with the elements that they followed.
 static void cancel(struct resolver *resolver, uint64_t count) {
     count = MIN(count, resolver->uncommitted);
     resolver->uncommitted -= count;
@@ -23,7 +23,8 @@ static void cancel(struct resolver *resolver, uint64_t count) {
         count -= taken;
         if (packet->type == PACKET_ATOMS && taken < packet->detail)
             packet->detail = (uint8_t)(packet->detail - taken);
-        else if (packet->type != PACKET_TIMESTAMP && packet->type != PACKET_CYCLES)
+        else if (packet->type != PACKET_TIMESTAMP && packet->type != PACKET_CYCLES &&
+                 packet->type != PACKET_INSTRUMENTATION)
             packet->type = PACKET_OTHER;
     }
     while (resolver->count > resolver->floor && resolver->packets[resolver->count - 1].type == PACKET_OTHER)

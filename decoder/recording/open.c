@@ -1,8 +1,9 @@
 // Tells what kind of input a path names, and hands it to that kind's reader.
-#include "decoder/recording/builder.h"
+#include "decoder/recording/bare_buffer.h"
 
 #include <strings.h>
 
+// Files that users mistake for recordings.
 static const struct {
     size_t offset;
     const char *magic, *verdict;
@@ -32,7 +33,8 @@ static bool read_raw_spe(struct recording *recording, struct file *file) {
                                                                 .until = MOMENT_LAST});
 }
 
-static bool read_file(struct recording *recording, struct file *opened, const char *directory, bool raw_spe) {
+static bool read_file(struct recording *recording, struct file *opened, const char *directory,
+                      const struct input_options *options) {
     struct file *file = recording_keep(recording, opened);
     char head[512] = "";
     if (!file || !file_read(file, 0, head, MIN(file->size, sizeof head - 1)))
@@ -41,24 +43,45 @@ static bool read_file(struct recording *recording, struct file *opened, const ch
         return fail("%s is empty", recording->path);
     if (strncmp(head, "PERFILE2", MIN(file->size, 8)) == 0)
         return perf_read(recording, file, directory);
-    if (raw_spe)
+    if (options->format == FORMAT_SPE)
         return read_raw_spe(recording, file);
+    if (is_bare_format(options->format))
+        return bare_buffer_read(recording, file, options);
     if (file->path && strcasecmp(path_base_name(file->path), "snapshot.ini") == 0)
         return snapshot_read(recording, recording->directory);
     for (size_t i = 0; i < COUNT_OF(unreadable); i++)
         if (starts_with(head + unreadable[i].offset, unreadable[i].magic))
             return fail("%s %s", recording->path, unreadable[i].verdict);
     return fail("%s is not a recording: expected a perf.data or a snapshot folder (raw SPE bytes need "
-                "format=spe)",
+                "format=spe, and a bare trace buffer format=coresight)",
                 recording->path);
 }
 
-static bool read_directory(struct recording *recording) {
-    const char *directory = recording->directory, *why_not;
-    const char *data = arena_format(&recording->arena, "%s/data", directory);
+static bool holds(struct recording *recording, const char *name, struct stat *status) {
+    const char *path = arena_format(&recording->arena, "%s/%s", recording->directory, name);
+    return path && stat(path, status) == 0;
+}
+
+// perf's folders hold a file named `data`.
+static bool read_directory(struct recording *recording, const char *directory) {
+    const char *data = arena_format(&recording->arena, "%s/data", directory), *why_not;
     struct file *file = data ? file_try_open(data, &why_not) : NULL;
-    return file ? read_file(recording, file, directory, false)
-                : !failed() && snapshot_read(recording, directory);
+    if (file)
+        return read_file(recording, file, directory, &(struct input_options){0});
+    return !failed() && snapshot_read(recording, directory);
+}
+
+// A bundle holds a recording and its binaries, and stays the recording's directory.
+static bool read_directory_or_bundle(struct recording *recording) {
+    struct stat status;
+    if (!holds(recording, "armtrace-files", &status) || !holds(recording, "perf.data", &status))
+        return !failed() && read_directory(recording, recording->directory);
+    const char *path = arena_format(&recording->arena, "%s/perf.data", recording->directory);
+    if (!path)
+        return false;
+    if (S_ISDIR(status.st_mode))
+        return read_directory(recording, path);
+    return read_file(recording, file_open(path), NULL, &(struct input_options){0});
 }
 
 static bool set_directory(struct recording *recording, bool is_directory) {
@@ -78,8 +101,26 @@ static bool read_input(struct recording *recording, const struct options *option
     if (!set_directory(recording, S_ISDIR(status.st_mode)))
         return false;
     if (S_ISDIR(status.st_mode))
-        return read_directory(recording);
-    return read_file(recording, is_stream ? file_drain(path) : file_open(path), NULL, options->input.raw_spe);
+        return read_directory_or_bundle(recording);
+    return read_file(recording, is_stream ? file_drain(path) : file_open(path), NULL, &options->input);
+}
+
+// A counter's frequency gives times, but does not put them on the clock of any side-band records.
+static bool apply_options(struct recording *recording, const struct input_options *options) {
+    bool is_bare = is_bare_format(options->format) && !recording->has_processes;
+    if (options->bare_key && !is_bare)
+        return fail(
+            "%s= describes a bare trace buffer, so it needs format=coresight, format=tpiu or format=raw and such a file",
+            options->bare_key);
+    if (options->timestamp_hz && recording->has_processes)
+        return fail("timestamp_hz= is for snapshots and bare trace buffers, and %s is neither",
+                    recording->path);
+    if (options->timestamp_hz)
+        recording->time_conversion.hz = options->timestamp_hz;
+    recording->time_conversion.known |= recording->time_conversion.hz != 0;
+    if (options->midr)
+        recording->first_midr = (uint32_t)options->midr;
+    return true;
 }
 
 struct recording *recording_open(const char *path, const struct options *options) {
@@ -90,11 +131,10 @@ struct recording *recording_open(const char *path, const struct options *options
     recording->earliest = MOMENT_LAST;
     recording->latest = MOMENT_FIRST;
     recording->path = arena_text(&recording->arena, path, SIZE_MAX);
-    if (!recording->path || !read_input(recording, options) || failed()) {
+    if (!recording->path || !read_input(recording, options) || failed() ||
+        !apply_options(recording, &options->input)) {
         recording_close(recording);
         return NULL;
     }
-    if (options->input.midr)
-        recording->first_midr = (uint32_t)options->input.midr;
     return recording;
 }

@@ -6,6 +6,7 @@
 
 enum { MAX_DEVICES = 2048 };
 
+// A file of the snapshot that has been opened.
 struct named_file {
     const char *name;
     struct file *file;
@@ -28,7 +29,8 @@ static void match_case(char *path) {
 }
 
 static void match_case_below(char *path, size_t root_length) {
-    for (char *slash = path + root_length; *slash && (slash = strchr(slash + 1, '/'));) {
+    char *below = path[root_length] ? path + root_length + 1 : path + root_length;
+    for (char *slash = strchr(below, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
         match_case(path);
         *slash = '/';
@@ -37,7 +39,7 @@ static void match_case_below(char *path, size_t root_length) {
 }
 
 static struct file *open_within(struct snapshot *snapshot, char *name, const char **why_not) {
-    for (char *backslash = name; (backslash = strchr(backslash, '\\'));)
+    for (char *backslash = strchr(name, '\\'); backslash; backslash = strchr(backslash, '\\'))
         *backslash = '/';
     char *path = path_under(snapshot->directory, name);
     struct file *file = path ? file_try_open(path, why_not) : NULL;
@@ -108,14 +110,22 @@ static bool load_listed_files(struct snapshot *snapshot, const struct ini_file *
            load(snapshot, metadata, &snapshot->metadata);
 }
 
+static bool read_files(struct snapshot *snapshot, struct ini_file *index) {
+    if (!load(snapshot, "snapshot.ini", index) || !load_listed_files(snapshot, index))
+        return false;
+    if (!snapshot_read_buffers(snapshot) || !snapshot_read_devices(snapshot))
+        return false;
+    return ini_number(&snapshot->metadata, "timestamp", "frequency",
+                      &snapshot->recording->time_conversion.hz);
+}
+
 bool snapshot_read(struct recording *recording, const char *directory) {
     struct snapshot snapshot = {.recording = recording, .directory = directory};
     struct ini_file index = {0};
     recording->container = CONTAINER_SNAPSHOT;
     recording->has_processes = false;
     recording_add_trace(recording, TRACE_ETM, 0);
-    bool ok = load(&snapshot, "snapshot.ini", &index) && load_listed_files(&snapshot, &index) &&
-              snapshot_read_buffers(&snapshot) && snapshot_read_devices(&snapshot);
+    bool ok = read_files(&snapshot, &index);
     ini_file_free(&index);
     ini_file_free(&snapshot.metadata);
     FOR_EACH (device, &snapshot.devices)

@@ -1,5 +1,7 @@
 // A snapshot's cores, with their memory dumps, and its trace sources.
 #include "decoder/base/cancellation.h"
+#include "decoder/recording/bare_buffer.h"
+#include "decoder/recording/bare_registers.h"
 #include "decoder/recording/snapshot.h"
 
 #include <strings.h>
@@ -123,28 +125,31 @@ static bool is_formatted(const struct recording *recording, uint32_t buffer) {
     return false;
 }
 
-static bool read_registers(const struct ini_file *source, struct trace_unit *unit, bool needs_trace_id) {
-    static const char *const etm4[] = {"TRCCONFIGR",  "TRCIDR1", "TRCIDR2",   "TRCIDR0",
-                                       "TRCTRACEIDR", "TRCIDR8", "TRCDEVARCH"};
-    static const char *const etm3[] = {"ETMCR", "ETMIDR", "ETMCCER", NULL, "ETMTRACEIDR", NULL, NULL};
-    enum { REQUIRED = 4, TRACE_ID = 4 };
-    const char *const *names =
-        unit->protocol == PROTOCOL_ETM4 || unit->protocol == PROTOCOL_ETE ? etm4 : etm3;
-    uint64_t values[COUNT_OF(etm4)] = {0, 0x4100f403, 0, 0, 0, 0, 0x47705a13};
-    for (size_t i = 0; i < COUNT_OF(values); i++) {
-        bool is_required = i == TRACE_ID ? needs_trace_id : i < REQUIRED && names[i] != etm4[1];
-        if (names[i] && is_required && !ini_value(source, "regs", names[i]))
-            return fail("%s: %s is missing under [regs]", source->path, names[i]);
-        if (names[i] && !ini_number(source, "regs", names[i], &values[i]))
+static bool read_register(const struct ini_file *source, const char *name, bool is_required,
+                          uint64_t *value) {
+    if (is_required && !ini_value(source, "regs", name))
+        return fail("%s: %s is missing under [regs]", source->path, name);
+    return ini_number(source, "regs", name, value);
+}
+
+static bool read_trace_id(const struct ini_file *source, struct trace_unit *unit, bool is_required) {
+    static const char *const names[] = {
+        [PROTOCOL_ETM4] = "TRCTRACEIDR", [PROTOCOL_ETE] = "TRCTRACEIDR", [PROTOCOL_ETM3] = "ETMTRACEIDR",
+        [PROTOCOL_PTM] = "ETMTRACEIDR",  [PROTOCOL_STM] = "STMTCSR",     [PROTOCOL_ITM] = "ITMTCR"};
+    uint64_t value = 0;
+    if (!read_register(source, names[unit->protocol], is_required, &value))
+        return false;
+    unit->trace_id = (uint8_t)(is_software_source(unit) ? bits_of(value, 22, 16) : bits_of(value, 6, 0));
+    return true;
+}
+
+static bool read_registers(const struct ini_file *source, struct trace_unit *unit) {
+    for (const struct unit_register *which = unit_registers(unit->protocol); which->name; which++) {
+        uint64_t value = which->usual;
+        if (!read_register(source, which->name, which->is_required, &value))
             return false;
+        unit_set_register(unit, which, (uint32_t)value);
     }
-    unit->config = (uint32_t)values[0];
-    unit->idr1 = (uint32_t)values[1];
-    unit->idr2 = (uint32_t)values[2];
-    unit->idr0 = (uint32_t)values[3];
-    unit->trace_id = values[TRACE_ID] & 0x7f;
-    unit->idr8 = (uint32_t)values[5];
-    unit->devarch = unit->protocol == PROTOCOL_ETE ? (uint32_t)values[6] : 0;
     return true;
 }
 
@@ -152,11 +157,9 @@ static bool protocol_of(const char *type, enum protocol *protocol) {
     static const struct {
         const char *prefix;
         enum protocol protocol;
-    } types[] = {{"ETM4", PROTOCOL_ETM4},
-                 {"ETE", PROTOCOL_ETE},
-                 {"ETM3", PROTOCOL_ETM3},
-                 {"PTM", PROTOCOL_PTM},
-                 {"PFT", PROTOCOL_PTM}};
+    } types[] = {{"ETM4", PROTOCOL_ETM4}, {"ETE", PROTOCOL_ETE}, {"ETM3", PROTOCOL_ETM3},
+                 {"PTM", PROTOCOL_PTM},   {"PFT", PROTOCOL_PTM}, {"STM", PROTOCOL_STM},
+                 {"ITM", PROTOCOL_ITM}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (has_prefix(type, types[i].prefix)) {
             *protocol = types[i].protocol;
@@ -165,28 +168,41 @@ static bool protocol_of(const char *type, enum protocol *protocol) {
     return false;
 }
 
+// With one buffer, the whole list of which source went where is optional.
+static bool needs_no_listing(const struct snapshot *snapshot) {
+    FOR_EACH (entry, &snapshot->metadata.entries)
+        if (strcasecmp(entry->section, "source_buffers") == 0)
+            return false;
+    return snapshot->recording->buffer_names.count == 1;
+}
+
+static bool find_sink(const struct snapshot *snapshot, const char *source, const char *buffer,
+                      uint32_t *sink) {
+    for (*sink = 0; *sink < snapshot->recording->buffer_names.count; ++*sink)
+        if (strcasecmp(snapshot->recording->buffer_names.items[*sink], buffer) == 0)
+            return true;
+    return fail("%s: the source %s names the buffer %s, which is not listed", snapshot->metadata.path, source,
+                buffer);
+}
+
 static bool read_source(struct snapshot *snapshot, const struct ini_file *source) {
     struct recording *recording = snapshot->recording;
-    const char *name = ini_value(source, "device", "name"), *type = ini_value(source, "device", "type");
+    const char *name = ini_value(source, "device", "name");
+    const char *type = ini_value(source, "device", "type");
     const char *buffer = ini_value(&snapshot->metadata, "source_buffers", name);
-    struct trace_unit unit = {.cpu = core_of_source(snapshot, name)};
+    if (!buffer && !needs_no_listing(snapshot))
+        return true;
+    struct trace_unit unit = {.cpu = UNKNOWN_ID};
     if (!protocol_of(type, &unit.protocol))
         return recording_note(recording, NOTE_unsupported_trace, NO_OFFSET, 0, type);
-    // With one buffer, the list of which source went where is optional.
-    while (buffer && unit.sink < recording->buffer_names.count &&
-           strcasecmp(recording->buffer_names.items[unit.sink], buffer) != 0)
-        unit.sink++;
-    if (unit.sink == recording->buffer_names.count)
-        return fail("%s: the source %s names the buffer %s, which is not listed", snapshot->metadata.path,
-                    name, buffer);
-    if (!buffer && recording->buffer_names.count > 1)
-        return true;
+    if (buffer && !find_sink(snapshot, name, buffer, &unit.sink))
+        return false;
+    if (!is_software_source(&unit))
+        unit.cpu = core_of_source(snapshot, name);
     unit.profile = profile_of(recording_cpu(recording, unit.cpu));
-    bool is_32_bit = unit.protocol == PROTOCOL_ETM3 || unit.protocol == PROTOCOL_PTM || unit.profile == 'M';
-    if (recording->machine != MACHINE_ARM64)
-        recording->machine = is_32_bit ? MACHINE_ARM : MACHINE_ARM64;
-    return read_registers(source, &unit, is_formatted(recording, unit.sink)) &&
-           vector_push(&recording->units, unit);
+    if (!read_registers(source, &unit) || !read_trace_id(source, &unit, is_formatted(recording, unit.sink)))
+        return false;
+    return recording_add_unit(recording, unit);
 }
 
 static bool is_listed(const struct snapshot *snapshot, const char *name) {
