@@ -13,7 +13,7 @@ from fixtures.generator.program.elf import Symbol
 from fixtures.generator.program.random_program import RandomProgram
 from fixtures.generator.program.schedule import schedule
 from tests.handmade import BASE, PID, START, Handmade, machine_code
-from tests.support import TestCase, queries
+from tests.support import TestCase, queries, query
 
 KERNEL = 0xFFFF800008000000
 ERET = 0xD69F03E0
@@ -59,6 +59,10 @@ class Stacks(TestCase):
                     "SELECT tid, stack, sum(instructions) FROM etm_range GROUP BY 1, 2",
                     "SELECT count(*) FROM trace_block"], symfs=folder, threads=threads)
                 self.assertGreater(pieces[0][0], 3)
+                folded = query(recording, "SELECT armtrace_export('folded')", symfs=folder, threads=threads)[0][0]
+                by_stack = weights((None, stack, count) for (_, stack), count in true_weights(executions).items())
+                self.assertEqual(sorted(folded.splitlines()),
+                                 sorted(f"{stack} {count}" for (_, stack), count in by_stack.items()))
                 for rows in tables:
                     self.assertEqual(weights(rows), true_weights(executions), (seed, threads))
 

@@ -104,6 +104,8 @@ class Committed(Streams):
         executed = [(cpu, tid, at) for cpu, _, tid, pc, last, _ in ranges for at in range(pc, last + 4, 4)]
         self.assertStreams(instructions, executed, "instructions")
         self.assertEqual(total, [(len(executed),)])
+        counted = query(recording, "SELECT pc, count(*) FROM etm_instruction GROUP BY 1", symfs=SYSROOT)
+        self.assertEqual(dict(counted), collections.Counter(pc for *_, pc in executed))
 
     def test_counting_window(self):
         recording = RECORDINGS / "etm.data"

@@ -40,7 +40,7 @@ static void end_row(struct activations *activations, const struct thread_totals 
 static inline void pop(struct activations *activations, struct thread_calls *thread, bool saw_exit) {
     struct activation *ending = thread->state.top;
     thread->state.top = ending->below;
-    if (activations->makes_rows)
+    if (activations->ended)
         end_row(activations, &thread->totals, ending, saw_exit);
     if (ending->is_shared)
         return;
@@ -111,14 +111,38 @@ static void start_row(const struct change_in_hand *change, struct activation *ac
 static struct activation *new_activation(struct activations *activations) {
     struct activation *spare = activations->spare;
     if (!spare)
-        return arena_allocate(&activations->arena, sizeof(struct activation) +
-                                                       (activations->makes_rows ? sizeof(struct call) : 0));
+        return arena_allocate(&activations->arena,
+                              sizeof(struct activation) + (activations->ended ? sizeof(struct call) : 0));
     activations->spare = spare->below;
     return spare;
 }
 
-static struct function target_function(const struct change_in_hand *change) {
-    return change->event->function ? *change->event->function : function_at(change->target);
+void activations_reset(struct activations *activations) {
+    arena_free(&activations->arena);
+    activations->arena = (struct arena){0};
+    activations->spare = NULL;
+}
+
+// Few returns need their target's function, so events come without it. It is then made in `room`.
+static const struct function *target_function(const struct change_in_hand *change, struct function *room) {
+    if (change->event->function)
+        return change->event->function;
+    *room = function_at(change->target);
+    return room;
+}
+
+static const struct call_stack *push_frame(struct activations *activations, const struct call_stack *caller,
+                                           const struct stack_frame *frame) {
+    uint64_t hash = ((uintptr_t)caller * 31 + (uintptr_t)frame->name) * 0x9e3779b97f4a7c15;
+    struct known_push *known = &activations->pushes[hash >> (64 - PUSH_CACHE_BITS)];
+    if (known->caller != caller || known->name != frame->name || known->binary != frame->binary ||
+        !known->stack)
+        *known = (struct known_push){
+            .caller = caller,
+            .stack = call_stack_push(activations->stacks, caller, *frame, strlen(frame->name)),
+            .name = frame->name,
+            .binary = frame->binary};
+    return known->stack;
 }
 
 static void push(const struct change_in_hand *change, struct beginning beginning) {
@@ -129,19 +153,19 @@ static void push(const struct change_in_hand *change, struct beginning beginning
     struct activation *activation = new_activation(activations);
     if (!activation)
         return;
-    struct function function = target_function(change);
+    struct function room;
+    const struct function *function = target_function(change, &room);
     const struct activation *caller = beginning.is_detached ? innermost_exception(state->top) : state->top;
     *activation = (struct activation){.below = state->top,
                                       .return_address = beginning.return_address,
-                                      .function_start = function.start,
-                                      .function_size = function.size,
+                                      .function_start = function->start,
+                                      .function_size = function->size,
                                       .height = state->top ? state->top->height + 1 : 0,
                                       .entry = beginning.entry,
                                       .is_detached = beginning.is_detached};
     if (activations->stacks)
-        activation->stack = call_stack_push_cached(activations->stacks, &activations->cache,
-                                                   caller ? caller->stack : NULL, function.frame);
-    if (activations->makes_rows)
+        activation->stack = push_frame(activations, caller ? caller->stack : NULL, &function->frame);
+    if (activations->ended)
         start_row(change, activation, caller);
     state->top = activation;
 }
@@ -210,12 +234,13 @@ static void take_jump(const struct change_in_hand *change) {
     const struct activation *top = change->thread->state.top;
     if (runs_in(top, change->target.pc))
         return;
-    struct function function = target_function(change);
-    if (function.size == 0)
+    struct function room;
+    const struct function *function = target_function(change, &room);
+    if (function->size == 0)
         return;
-    if (function.start == change->target.pc && !function.is_cold_part) // a tail call
+    if (function->start == change->target.pc && !function->is_cold_part) // a tail call
         replace_top(change, top->entry == ENTRY_UNSEEN ? ENTRY_CALL : top->entry);
-    else if (function.start != change->target.pc && change->event->branch.link_and_flags & STEP_INDIRECT)
+    else if (function->start != change->target.pc && change->event->branch.link_and_flags & STEP_INDIRECT)
         unwind(change);
 }
 
@@ -225,8 +250,9 @@ static bool goes_to_kernel(const struct change_in_hand *change) {
 }
 
 static bool goes_to_signal_handler(const struct change_in_hand *change) {
-    struct function function = target_function(change);
-    return function.size && function.start == change->target.pc && !function.starts_program;
+    struct function room;
+    const struct function *function = target_function(change, &room);
+    return function->size && function->start == change->target.pc && !function->starts_program;
 }
 
 // The thread comes back from the kernel, or from code that could not be followed.

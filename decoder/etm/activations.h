@@ -46,14 +46,22 @@ struct thread_totals {
     bool has_time, has_cycles;
 };
 
-// What the threads of one pass over the events share. It starts zeroed, but for the first three.
+// A stack that was made before. A large program has too many for call_stack_push_cached, which must read each
+// stack that it finds.
+struct known_push {
+    const struct call_stack *caller, *stack;
+    const char *name, *binary;
+};
+
+enum { PUSH_CACHE_BITS = 15 };
+
+// What the threads of one pass over the events share. It starts zeroed, but for the first two.
 struct activations {
     struct call_stacks *stacks; // NULL if stacks are not wanted
-    bool makes_rows;
-    call_vector *ended;
+    call_vector *ended;         // NULL if rows are not wanted
     struct arena arena;
     struct activation *spare;
-    struct call_stack_cache cache;
+    struct known_push pushes[1 << PUSH_CACHE_BITS];
 };
 
 // A thread as the activations see it.
@@ -62,6 +70,8 @@ struct thread_calls {
     struct thread_totals totals; // needed only for rows
 };
 
+// Keeps only what it knows of stacks.
+void activations_reset(struct activations *activations);
 // After a failure these do nothing harmful; the caller checks failed().
 void activations_apply(struct activations *activations, struct thread_calls *thread, const struct flow *flow,
                        const struct call_event *event);

@@ -6,10 +6,11 @@ enum { CACHE_BITS = 11 };
 
 typedef VECTOR(uint32_t) row_vector;
 
-// What was found at an address.
-struct cached_function {
-    uint32_t address, link;
-    const struct function *function;
+// What was found at a target.
+struct cached_target {
+    uint64_t key;
+    const struct function *function; // NULL until an event needs it
+    bool starts_function;
 };
 
 // A piece's branches while they become events.
@@ -19,7 +20,7 @@ struct finder {
     size_t first, end;
     uint32_t position; // just after the last event
     uint32_t turns;
-    struct cached_function cache[1 << CACHE_BITS];
+    struct cached_target cache[1 << CACHE_BITS];
 };
 
 struct function function_at(struct place place) {
@@ -43,46 +44,47 @@ static bool starts_function(struct place place) {
     return symbol && symbol->address == location.address;
 }
 
-static inline struct cached_function *cached_target(struct finder *finder, const struct step *branch) {
+// Never 0, so that an empty entry matches nothing.
+static inline uint64_t target_key(const struct step *branch) {
+    return (uint64_t)(branch->link_and_flags | STEP_FLAGS) << 32 | branch->to;
+}
+
+static inline struct cached_target *slot_for(struct finder *finder, const struct step *branch) {
     return &finder->cache[(branch->to * 0x9e3779b1U) >> (32 - CACHE_BITS)];
 }
 
-// One more than the link's number, so that an empty entry matches nothing.
-static inline uint32_t link_key(const struct step *branch) {
-    return (branch->link_and_flags >> STEP_LINK_SHIFT) + 1;
+static void look_up_target(struct finder *finder, const struct step *branch, struct cached_target *slot) {
+    *slot = (struct cached_target){.key = target_key(branch),
+                                   .starts_function = starts_function(branch_to(finder->flow, branch))};
 }
 
-// An entry without a function says only that none starts there.
-static const struct function *function_at_target(struct finder *finder, const struct step *branch) {
-    struct cached_function *cached = cached_target(finder, branch);
-    if (cached->address == branch->to && cached->link == link_key(branch) && cached->function)
-        return cached->function;
+static inline const struct function *function_at_target(struct finder *finder, const struct step *branch) {
+    struct cached_target *slot = slot_for(finder, branch);
+    if (slot->key == target_key(branch) && slot->function)
+        return slot->function;
     struct function *function = ARENA_NEW(&finder->flow->arena, struct function);
-    if (function)
-        *function = function_at(branch_to(finder->flow, branch));
-    *cached = (struct cached_function){.address = branch->to, .link = link_key(branch), .function = function};
+    if (!function)
+        return NULL;
+    struct place target = branch_to(finder->flow, branch);
+    *function = function_at(target);
+    *slot = (struct cached_target){.key = target_key(branch),
+                                   .function = function,
+                                   .starts_function = function->size && function->start == target.pc};
     return function;
 }
 
-static inline bool goes_to_function_start(struct finder *finder, const struct step *branch) {
-    struct cached_function *cached = cached_target(finder, branch);
-    if (cached->address == branch->to && cached->link == link_key(branch))
-        return cached->function && (uint32_t)cached->function->start == branch->to;
-    if (starts_function(branch_to(finder->flow, branch)))
-        return function_at_target(finder, branch) != NULL;
-    *cached = (struct cached_function){.address = branch->to, .link = link_key(branch)};
-    return false;
+static bool is_same_thread(const struct flow *flow, const struct step *before, const struct step *after) {
+    const struct link *link = step_link(flow, before);
+    const struct code_view *view = step_kind(before) == KIND_GAP ? link->to : link->from;
+    return view->who.tid == step_link(flow, after)->from->who.tid;
 }
 
 static inline bool is_same_turn(const struct flow *flow, const struct step *before,
                                 const struct step *after) {
     if (step_kind(after) == KIND_GAP)
         return false;
-    if (before->link_and_flags >> STEP_LINK_SHIFT == after->link_and_flags >> STEP_LINK_SHIFT)
-        return true;
-    const struct link *link = step_link(flow, before);
-    const struct code_view *view = step_kind(before) == KIND_GAP ? link->to : link->from;
-    return view->who.tid == step_link(flow, after)->from->who.tid;
+    bool has_same_link = (before->link_and_flags ^ after->link_and_flags) >> STEP_LINK_SHIFT == 0;
+    return has_same_link || is_same_thread(flow, before, after);
 }
 
 static inline bool starts_turn(const struct finder *finder, size_t row) {
@@ -108,8 +110,6 @@ static inline void add_event(struct finder *finder, const struct step *branch, e
                                  .kind = kind & 15,
                                  .turn = is_new_turn ? finder->turns & 0xfffffff : 0};
     finder->position = branch->position + 1;
-    bool is_exact;
-    flow_time(flow, branch->position, &event->time, &is_exact);
 }
 
 static void add_gap(struct finder *finder, size_t row) {
@@ -127,38 +127,56 @@ static inline void take_branch(struct finder *finder, size_t row) {
         [KIND_CALL] = EVENT_CALL,           [KIND_RETURN] = EVENT_RETURN,
         [KIND_EXCEPTION] = EVENT_EXCEPTION, [KIND_EXCEPTION_RETURN] = EVENT_EXCEPTION_RETURN};
     const struct step *branch = &finder->branches[row];
-    bool is_new_turn = starts_turn(finder, row);
-    bool is_plain_jump =
-        (branch->link_and_flags & (STEP_INDIRECT | BRANCH_NO_TO | (STEP_KIND & ~KIND_CONDITIONAL))) == 0;
-    if (is_plain_jump && !is_new_turn && !ends_turn(finder, row) && !goes_to_function_start(finder, branch))
-        return;
     if (step_kind(branch) == KIND_GAP)
         add_gap(finder, row);
     else
-        add_event(finder, branch, kinds[step_kind(branch)], is_new_turn);
+        add_event(finder, branch, kinds[step_kind(branch)], starts_turn(finder, row));
 }
 
 // A T32 call may be two bytes long.
 static bool returns_from(const struct step *branch, const struct step *call) {
     uint32_t distance = branch->to - call->from;
-    return !(branch->link_and_flags & BRANCH_NO_TO) && (distance == 4 || distance == 2);
+    return distance == 4 || distance == 2;
 }
 
-// Lists the rows that no call and its return enclose. A turn's first and last rows always stay.
+// Lists the rows but for direct jumps to where no function starts. A turn's first and last rows always stay.
+// The kinds of branch come in no order that a processor could predict, so the loop does not branch on them.
+static size_t list_rows(struct finder *finder, uint32_t *rows) {
+    enum { NOT_PLAIN = STEP_INDIRECT | BRANCH_NO_TO | (STEP_KIND & ~KIND_CONDITIONAL) };
+    size_t count = 0;
+    bool is_first = true;
+    for (size_t row = finder->first; row < finder->end; row++) {
+        const struct step *branch = &finder->branches[row];
+        struct cached_target *slot = slot_for(finder, branch);
+        bool is_plain = (branch->link_and_flags & NOT_PLAIN) == 0;
+        bool is_last = ends_turn(finder, row);
+        if (__builtin_expect(is_plain & (slot->key != target_key(branch)), 0))
+            look_up_target(finder, branch, slot);
+        rows[count] = (uint32_t)row;
+        count += (size_t)(!is_plain | slot->starts_function | is_first | is_last);
+        is_first = is_last;
+    }
+    return count;
+}
+
+// Lists the rows that no call and its return enclose, as well as a turn's first and last.
 static size_t list_net_rows(const struct finder *finder, uint32_t *rows, uint32_t *open_calls) {
     size_t count = 0, depth = 0;
+    bool is_first = true;
     for (size_t row = finder->first; row < finder->end; row++) {
         const struct step *branch = &finder->branches[row];
         enum step_kind kind = step_kind(branch);
+        bool is_last = ends_turn(finder, row);
         bool is_fixed =
-            kind > KIND_RETURN || branch->link_and_flags & BRANCH_NO_TO || starts_turn(finder, row);
+            is_first | is_last | (kind > KIND_RETURN) | ((branch->link_and_flags & BRANCH_NO_TO) != 0);
+        is_first = is_last;
         open_calls[depth] = (uint32_t)count;
         rows[count++] = (uint32_t)row;
         depth = is_fixed ? 0 : depth + (kind == KIND_CALL);
         if (kind != KIND_RETURN || depth == 0)
             continue;
         size_t call = open_calls[--depth];
-        if (returns_from(branch, &finder->branches[rows[call]]) && !ends_turn(finder, row))
+        if (returns_from(branch, &finder->branches[rows[call]]))
             count = call;
         else
             depth = 0;
@@ -166,24 +184,19 @@ static size_t list_net_rows(const struct finder *finder, uint32_t *rows, uint32_
     return count;
 }
 
-static void take_net_branches(struct finder *finder) {
-    struct recycler *recycler = finder->flow->batch.stream->input->recycler;
+static void take_rows(struct finder *finder, bool is_net) {
+    struct flow *flow = finder->flow;
+    struct recycler *recycler = flow->batch.stream->input->recycler;
     size_t room = finder->end - finder->first + 1;
     row_vector rows = {0};
+    if (!vector_borrow(recycler, &rows, is_net ? 2 * room : room))
+        return;
     size_t count =
-        vector_borrow(recycler, &rows, 2 * room) ? list_net_rows(finder, rows.items, rows.items + room) : 0;
-    for (size_t i = 0; i < count && vector_reserve(&finder->flow->events, 2); i++)
+        is_net ? list_net_rows(finder, rows.items, rows.items + room) : list_rows(finder, rows.items);
+    vector_borrow(recycler, &flow->events, count + count / 8 + 2);
+    for (size_t i = 0; i < count && vector_reserve(&flow->events, 2); i++)
         take_branch(finder, rows.items[i]);
     vector_return(recycler, &rows);
-}
-
-static void take_all_branches(struct finder *finder) {
-    struct flow *flow = finder->flow;
-    if (!vector_borrow(flow->batch.stream->input->recycler, &flow->events,
-                       MIN(finder->end - finder->first, MIB) + 2))
-        return;
-    for (size_t row = finder->first; row < finder->end && vector_reserve(&flow->events, 2); row++)
-        take_branch(finder, row);
 }
 
 bool flow_find_call_events(struct flow *flow, const struct step *branches, size_t first, size_t end,
@@ -197,10 +210,7 @@ bool flow_find_call_events(struct flow *flow, const struct step *branches, size_
     finder->end = end;
     finder->position = first ? branches[first - 1].position + 1 : 0;
     flow->events_start = finder->position;
-    if (is_net)
-        take_net_branches(finder);
-    else
-        take_all_branches(finder);
+    take_rows(finder, is_net);
     free(finder);
     return !failed();
 }

@@ -15,7 +15,7 @@ struct function {
 enum call_event_kind {
     EVENT_CALL,
     EVENT_RETURN,
-    EVENT_JUMP, // through a register, to a function's start, or the first or last branch of a turn
+    EVENT_JUMP, // of these, only those through a register or to a function's start can matter
     EVENT_EXCEPTION,
     EVENT_EXCEPTION_RETURN,
     EVENT_LEAVE, // a gap gives one event for the thread before it and one for the thread after it
@@ -25,7 +25,6 @@ enum call_event_kind {
 // A turn is a run of one thread's events in one piece, with no gap among them.
 struct call_event {
     struct step branch;
-    int64_t time;
     const struct function *function; // at the target; NULL for a return, and if there is no target
     uint32_t instructions;           // since the event before
     uint32_t kind : 4, turn : 28;    // the turn's number from 1 in its first event, else 0

@@ -19,19 +19,19 @@ struct call_tracker {
     struct map thread_by_key;
     struct arena arena;
     size_t drained;
+    bool wants_times;
     struct stack_index *index; // NULL when the goal is rows
     struct activations activations;
 };
 
-struct call_tracker *call_tracker_new(enum tracker_goal goal, struct call_stacks *stacks,
-                                      call_vector *ended) {
+struct call_tracker *call_tracker_new(struct call_stacks *stacks, call_vector *ended, unsigned wants) {
     struct call_tracker *tracker = NEW(struct call_tracker);
     if (!tracker)
         return NULL;
-    tracker->activations.stacks = goal == TRACK_ROWS ? NULL : stacks;
-    tracker->activations.makes_rows = goal != TRACK_STACK_INDEX;
+    tracker->activations.stacks = !ended || wants & WANT_STACKS ? stacks : NULL;
     tracker->activations.ended = ended;
-    if (goal != TRACK_STACK_INDEX)
+    tracker->wants_times = wants & WANT_TIME;
+    if (ended)
         return tracker;
     tracker->index = stack_index_new();
     if (tracker->index)
@@ -95,11 +95,12 @@ static bool start_turn(struct call_tracker *tracker, struct tracked_thread *thre
     return !tracker->index || goes_on || stack_index_add(tracker->index, batch, turn, thread->calls.state);
 }
 
-static void add_to_totals(struct thread_totals *totals, const struct flow *flow,
+static void add_to_totals(const struct call_tracker *tracker, struct thread_totals *totals, struct flow *flow,
                           const struct call_event *event) {
     totals->instructions += event->instructions;
-    totals->time = event->time;
-    totals->has_time = flow->times.count > 0;
+    bool is_exact;
+    totals->has_time =
+        tracker->wants_times && flow_time(flow, event->branch.position, &totals->time, &is_exact);
     totals->last_id = batch_id(&flow->batch, event->branch.position);
     if (flow->cycles.count == 0)
         return;
@@ -109,7 +110,7 @@ static void add_to_totals(struct thread_totals *totals, const struct flow *flow,
     totals->cycles += cycles;
 }
 
-bool call_tracker_add(struct call_tracker *tracker, const struct flow *flow, size_t first, size_t end) {
+bool call_tracker_add(struct call_tracker *tracker, struct flow *flow, size_t first, size_t end) {
     struct tracked_thread *thread = NULL;
     for (size_t i = first; i < end; i++) {
         const struct call_event *event = &flow->events.items[i];
@@ -118,7 +119,7 @@ bool call_tracker_add(struct call_tracker *tracker, const struct flow *flow, siz
         if (!thread || (event->turn && !start_turn(tracker, thread, flow, event->turn)))
             return false;
         if (!tracker->index)
-            add_to_totals(&thread->calls.totals, flow, event);
+            add_to_totals(tracker, &thread->calls.totals, flow, event);
         activations_apply(&tracker->activations, &thread->calls, flow, event);
     }
     return !failed();

@@ -115,13 +115,14 @@ static void add_what_is_wanted(struct flow *flow, const struct builder *builder,
     if (!flow_find_call_events(flow, builder->branches->items, builder->start.branches, builder->end.branches,
                                wants & WANT_NET_CALLS))
         return;
+    if (wants & WANT_STACKS)
+        flow_find_stacks(flow, kind == WANT_CALL_EVENTS);
     if (kind == WANT_CALL_EVENTS) {
         flow->batch.count = flow->events.count;
         flow->steps = NULL;
         flow->step_count = 0;
         vector_return(recycler, &flow->storage);
     } else {
-        flow_find_stacks(flow);
         vector_return(recycler, &flow->events);
     }
 }

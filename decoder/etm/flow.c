@@ -126,7 +126,45 @@ size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, 
     if (!vector_borrow(recycler, &folding.table, (size_t)1 << folding.bits))
         return 0;
     memset(folding.table.items, 0, sizeof(struct fold_entry) << folding.bits);
-    size_t count = flow->stacks.count ? fold(flow, first, end, folding, true) : fold(flow, first, end, folding, false);
+    size_t count =
+        flow->stacks.count ? fold(flow, first, end, folding, true) : fold(flow, first, end, folding, false);
     vector_return(recycler, &folding.table);
     return count;
+}
+
+static size_t list_singly(size_t first, size_t end, uint32_t *rows, uint32_t *weights) {
+    for (size_t row = first; row < end; row++) {
+        rows[row - first] = (uint32_t)row;
+        weights[row - first] = 1;
+    }
+    return end - first;
+}
+
+// Replaces each folded range by its instructions, from the last so that it can be done in place.
+static size_t spread(const uint32_t *before, size_t range_count, uint32_t *rows, uint32_t *weights) {
+    size_t count = 0;
+    for (size_t i = 0; i < range_count; i++)
+        count += before[rows[i] + 1] - before[rows[i]];
+    for (size_t i = range_count, at = count; i-- > 0;) {
+        uint32_t range = rows[i], weight = weights[i];
+        for (uint32_t row = before[range + 1]; row-- > before[range];) {
+            rows[--at] = row;
+            weights[at] = weight;
+        }
+    }
+    return count;
+}
+
+size_t flow_fold_instructions(struct batch *batch, size_t first, size_t end, uint32_t *rows,
+                              uint32_t *weights) {
+    const struct flow *flow = (struct flow *)batch;
+    const uint32_t *before = flow->instructions_before.items;
+    size_t first_whole = PARTITION_POINT(i, 0, flow->step_count, before[i] < first);
+    size_t end_of_whole = PARTITION_POINT(i, 0, flow->step_count, before[i + 1] <= end);
+    if (first_whole >= end_of_whole)
+        return list_singly(first, end, rows, weights);
+    size_t count = list_singly(first, before[first_whole], rows, weights);
+    size_t range_count = flow_fold(batch, first_whole, end_of_whole, rows + count, weights + count);
+    count += spread(before, range_count, rows + count, weights + count);
+    return count + list_singly(before[end_of_whole], end, rows + count, weights + count);
 }

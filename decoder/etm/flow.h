@@ -161,6 +161,8 @@ size_t instruction_bytes(const struct flow *flow, struct instruction instruction
 // Picks one of each distinct step among rows [first, end), with how often it occurs. Some may repeat.
 // Check failed().
 size_t flow_fold(struct batch *batch, size_t first, size_t end, uint32_t *rows, uint32_t *weights);
+size_t flow_fold_instructions(struct batch *batch, size_t first, size_t end, uint32_t *rows,
+                              uint32_t *weights);
 
 // names.c
 const char *step_kind_name(enum step_kind kind);

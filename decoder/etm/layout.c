@@ -1,5 +1,6 @@
 #include "decoder/etm/layout.h"
 
+#include "decoder/etm/disassembly.h"
 #include "decoder/etm/stack_index.h"
 
 enum lane_kind { LANE_SINK, LANE_CPU, LANE_THREAD, LANE_RAW_THREAD };
@@ -123,6 +124,9 @@ bool etm_plan(struct input *input) {
     if (!etm_layout_of(input))
         return false;
     etm_layout_of(input)->input = input;
+    etm_layout_of(input)->disassembly = disassembly_new();
+    if (!etm_layout_of(input)->disassembly)
+        return false;
     struct planner planner = {.input = input};
     bool ok = plan_lanes(&planner);
     map_free(&planner.lane_by_key);
@@ -146,6 +150,7 @@ void etm_release(struct input *input) {
     vector_free(&etm_layout_of(input)->lanes);
     vector_free(&etm_layout_of(input)->contradicted);
     vector_free(&etm_layout_of(input)->absences);
+    disassembly_free(etm_layout_of(input)->disassembly);
     stack_index_release(etm_layout_of(input)->stack_index);
     free(etm_layout_of(input));
 }

@@ -71,6 +71,7 @@ struct etm_layout {
     bool has_clock, has_foreign_ids;
     file_vector contradicted;        // see trust.h
     VECTOR(struct absence) absences; // by thread, then moment
+    struct disassembly *disassembly;
     struct stack_index *stack_index; // set on the caller's thread, before a scan that needs it
 };
 

@@ -13,6 +13,8 @@ struct stack_index {
     size_t references, bytes;
     VECTOR(struct saved_state) states; // by key, once it is finished
     struct arena activations;
+    pthread_mutex_t lock;
+    VECTOR(struct activations *) idle; // workers take turns with them, for the stacks that they know
 };
 
 struct stack_index *stack_index_new(void) {
@@ -25,6 +27,9 @@ struct stack_index *stack_index_new(void) {
 void stack_index_release(struct stack_index *index) {
     if (!index || --index->references > 0)
         return;
+    FOR_EACH (idle, &index->idle)
+        free(*idle);
+    vector_free(&index->idle);
     vector_free(&index->states);
     arena_free(&index->activations);
     free(index);
@@ -89,15 +94,40 @@ static void fill_rest_of_turn(struct flow *flow, const struct call_event *next,
     }
 }
 
-static void replay(struct flow *flow, const struct stack_index *index, struct activations *activations) {
+// The saved states that a piece has still to come to.
+struct state_cursor {
+    const struct saved_state *next, *end;
+    uint64_t first_key;
+};
+
+static struct state_cursor states_of(const struct flow *flow, const struct stack_index *index) {
     const struct saved_state *states = index->states.items;
-    uint64_t first_key = (uint64_t)batch_id(&flow->batch, 0);
-    size_t next = PARTITION_POINT(i, 0, index->states.count, states[i].key < first_key);
+    struct state_cursor cursor = {.first_key = (uint64_t)batch_id(&flow->batch, 0)};
+    if (states) {
+        cursor.next = states + PARTITION_POINT(i, 0, index->states.count, states[i].key < cursor.first_key);
+        cursor.end = states + index->states.count;
+    }
+    return cursor;
+}
+
+// NULL if the event goes on from the one before.
+static inline const struct stack_state *state_before(struct state_cursor *cursor,
+                                                     const struct call_event *event) {
+    if (!event->turn || cursor->next == cursor->end || cursor->next->key != cursor->first_key + event->turn)
+        return NULL;
+    return &cursor->next++->state;
+}
+
+static void give_rows_their_stacks(struct flow *flow, struct state_cursor states,
+                                   struct activations *activations) {
+    if (!vector_borrow(flow->batch.stream->input->recycler, &flow->stacks, flow->step_count + 1))
+        return;
     struct thread_calls thread = {0};
     FOR_EACH (event, &flow->events) {
-        if (event->turn && next < index->states.count && states[next].key == first_key + event->turn) {
+        const struct stack_state *saved = state_before(&states, event);
+        if (saved) {
             fill_rest_of_turn(flow, event, stack_of(&thread));
-            thread.state = states[next++].state;
+            thread.state = *saved;
         }
         fill_up_to(flow, event->branch.position, stack_of(&thread));
         activations_apply(activations, &thread, flow, event);
@@ -105,17 +135,67 @@ static void replay(struct flow *flow, const struct stack_index *index, struct ac
     fill_up_to(flow, UINT32_MAX, stack_of(&thread));
 }
 
-bool flow_find_stacks(struct flow *flow) {
+// Within a turn, one event for each stack stays and takes the instructions of the others. Sharing a slot of
+// the table only makes a stack appear twice.
+static void merge_events_by_stack(struct flow *flow, struct state_cursor states,
+                                  struct activations *activations) {
+    enum { TABLE_BITS = 12 };
+    if (!vector_borrow(flow->batch.stream->input->recycler, &flow->stacks, flow->events.count + 1))
+        return;
+    uint32_t table[1 << TABLE_BITS] = {0};
+    struct thread_calls thread = {0};
+    size_t kept = 0, turn_start = 0;
+    for (size_t i = 0; i < flow->events.count; i++) {
+        struct call_event event = flow->events.items[i];
+        const struct stack_state *saved = state_before(&states, &event);
+        if (saved)
+            thread.state = *saved;
+        if (event.turn)
+            turn_start = kept;
+        const struct call_stack *stack = stack_of(&thread);
+        uint32_t *slot = &table[(uintptr_t)stack * 0x9e3779b97f4a7c15 >> (64 - TABLE_BITS)];
+        if (*slot >= turn_start && *slot < kept && flow->stacks.items[*slot] == stack &&
+            event_who(flow, &flow->events.items[*slot])->comm == event_who(flow, &event)->comm) {
+            flow->events.items[*slot].instructions += event.instructions;
+        } else {
+            *slot = (uint32_t)kept;
+            flow->stacks.items[kept] = stack;
+            flow->events.items[kept++] = event;
+        }
+        activations_apply(activations, &thread, flow, &event);
+    }
+    flow->events.count = kept;
+    flow->stacks.count = kept;
+}
+
+static struct activations *borrow_activations(struct stack_index *index) {
+    pthread_mutex_lock(&index->lock);
+    struct activations *idle = index->idle.count ? index->idle.items[--index->idle.count] : NULL;
+    pthread_mutex_unlock(&index->lock);
+    return idle ? idle : NEW(struct activations);
+}
+
+static void return_activations(struct stack_index *index, struct activations *activations) {
+    activations_reset(activations);
+    pthread_mutex_lock(&index->lock);
+    if (!vector_push(&index->idle, activations))
+        free(activations);
+    pthread_mutex_unlock(&index->lock);
+}
+
+bool flow_find_stacks(struct flow *flow, bool events_are_rows) {
     struct input *input = flow->batch.stream->input;
-    const struct stack_index *index = etm_layout_of(input)->stack_index;
+    struct stack_index *index = etm_layout_of(input)->stack_index;
     if (!index)
         return fail("stack: the stacks of this trace have not been prepared");
-    struct activations *activations = NEW(struct activations);
-    if (activations && vector_borrow(input->recycler, &flow->stacks, flow->step_count + 1)) {
-        activations->stacks = input->stacks;
-        replay(flow, index, activations);
-        arena_free(&activations->arena);
-    }
-    free(activations);
+    struct activations *activations = borrow_activations(index);
+    if (!activations)
+        return false;
+    activations->stacks = input->stacks;
+    if (events_are_rows)
+        merge_events_by_stack(flow, states_of(flow, index), activations);
+    else
+        give_rows_their_stacks(flow, states_of(flow, index), activations);
+    return_activations(index, activations);
     return !failed();
 }

@@ -15,5 +15,6 @@ void stack_index_finish(struct stack_index *index, struct arena *activations, st
 
 // Whether the input has its index, or needs none.
 bool etm_has_stack_index(const struct input *input);
-// Fills in `flow->stacks` from the flow's events. It needs the index.
-bool flow_find_stacks(struct flow *flow);
+// Fills in `flow->stacks` from the flow's events. It needs the index. Events that are rows are merged
+// where they have the same thread and stack.
+bool flow_find_stacks(struct flow *flow, bool events_are_rows);

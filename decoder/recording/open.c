@@ -57,31 +57,14 @@ static bool read_file(struct recording *recording, struct file *opened, const ch
                 recording->path);
 }
 
-static bool holds(struct recording *recording, const char *name, struct stat *status) {
-    const char *path = arena_format(&recording->arena, "%s/%s", recording->directory, name);
-    return path && stat(path, status) == 0;
-}
-
 // perf's folders hold a file named `data`.
-static bool read_directory(struct recording *recording, const char *directory) {
-    const char *data = arena_format(&recording->arena, "%s/data", directory), *why_not;
+static bool read_directory(struct recording *recording) {
+    const char *directory = recording->directory, *why_not;
+    const char *data = arena_format(&recording->arena, "%s/data", directory);
     struct file *file = data ? file_try_open(data, &why_not) : NULL;
     if (file)
         return read_file(recording, file, directory, &(struct input_options){0});
     return !failed() && snapshot_read(recording, directory);
-}
-
-// A bundle holds a recording and its binaries, and stays the recording's directory.
-static bool read_directory_or_bundle(struct recording *recording) {
-    struct stat status;
-    if (!holds(recording, "armtrace-files", &status) || !holds(recording, "perf.data", &status))
-        return !failed() && read_directory(recording, recording->directory);
-    const char *path = arena_format(&recording->arena, "%s/perf.data", recording->directory);
-    if (!path)
-        return false;
-    if (S_ISDIR(status.st_mode))
-        return read_directory(recording, path);
-    return read_file(recording, file_open(path), NULL, &(struct input_options){0});
 }
 
 static bool set_directory(struct recording *recording, bool is_directory) {
@@ -101,7 +84,7 @@ static bool read_input(struct recording *recording, const struct options *option
     if (!set_directory(recording, S_ISDIR(status.st_mode)))
         return false;
     if (S_ISDIR(status.st_mode))
-        return read_directory_or_bundle(recording);
+        return read_directory(recording);
     return read_file(recording, is_stream ? file_drain(path) : file_open(path), NULL, &options->input);
 }
 

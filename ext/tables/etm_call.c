@@ -1,59 +1,8 @@
 #include "decoder/etm/calls.h"
 #include "decoder/etm/off_cpu.h"
-#include "decoder/etm/stack_index.h"
-#include "ext/query/scan.h"
 #include "ext/tables/etm_common.h"
 
 enum { CALLS_AT_A_TIME = 1024, EVENTS_AT_A_TIME = 2048 };
-
-// Call events are the rows of a table that SQL does not see, so that a scan decodes and merges them.
-#define ROW const struct call_event *row = &FLOW->events.items[index]
-#define EVENT_COLUMNS(X)                                                                                     \
-    X(event_time, INTEGER, VARIED | NEEDS_TIME | IS_TIME, integer_if(FLOW->times.count, row->time), "")
-
-EVENT_COLUMNS(DEFINE_READER)
-static const struct column event_columns[] = {TRACE_PARAMETER, EVENT_COLUMNS(DESCRIBE_COLUMN)};
-
-static const struct table event_table = {
-    .name = "call events",
-    TABLE_COLUMNS(event_columns),
-    .source = &etm_source,
-    .size = TABLE_LARGE,
-    .rows = WANT_CALL_EVENTS,
-};
-
-// `request` must outlive the scan.
-static struct row_source *scan_events(struct request *request, struct trace *trace, unsigned wants) {
-    *request = (struct request){.table = &event_table,
-                                .trace = trace,
-                                .wants = WANT_CALL_EVENTS | WANT_TIME | wants,
-                                .order = ORDER_BY_TIME};
-    return scan_source(request);
-}
-
-static bool has_stack_index(const struct trace *trace) {
-    FOR_EACH (input, &trace->inputs)
-        if (!etm_has_stack_index(*input))
-            return false;
-    return true;
-}
-
-bool etm_prepare_stacks(const struct request *request) {
-    struct trace *trace = request->trace;
-    if (!(request->wants & WANT_STACKS) || has_stack_index(trace))
-        return true;
-    struct call_tracker *tracker = call_tracker_new(TRACK_STACK_INDEX, trace->stacks, NULL);
-    struct request event_request;
-    struct row_source *events = tracker ? scan_events(&event_request, trace, WANT_NET_CALLS) : NULL;
-    struct part part;
-    while (events && !failed() && row_source_next(events, &part))
-        call_tracker_add(tracker, (struct flow *)part.batch, part.first, part.end);
-    row_source_free(events);
-    if (!failed())
-        call_tracker_publish(tracker, trace->inputs.items, trace->inputs.count);
-    call_tracker_free(tracker);
-    return !failed();
-}
 
 // The activations that the events end, a batch at a time.
 struct call_source {
@@ -83,7 +32,6 @@ static struct cell time_on_cpu(const struct call *call) {
     return integer((int64_t)((uint64_t)duration_of(call) - (uint64_t)away));
 }
 
-#undef ROW
 #define ROW const struct call *row = call_at(batch, index)
 // clang-format off
 #define COLUMNS(X) \
@@ -97,7 +45,7 @@ static struct cell time_on_cpu(const struct call *call) {
     X(depth, INTEGER, 0, integer(row->depth), "0 for the outermost activation that the trace shows") \
     X(stack, STACK, NEEDS_STACKS, stack_cell(row->stack), \
       "function names from the outermost to this one, joined by semicolons") \
-    X(duration_ns, INTEGER, VARIED, integer_if(row->has_time, duration_of(row)), \
+    X(duration_ns, INTEGER, VARIED | NEEDS_TIME, integer_if(row->has_time, duration_of(row)), \
       "elapsed time, including any spent off the CPU") \
     X(instructions, INTEGER, 0, integer(row->instructions), "executed in it and its callees") \
     X(self_instructions, INTEGER, 0, integer(row->self_instructions), "executed in it alone") \
@@ -106,7 +54,7 @@ static struct cell time_on_cpu(const struct call *call) {
     X(migrated, INTEGER, 0, flag(row->migrated), "1 if it went on in another stream after end_id") \
     BUFFER_COLUMN(X, row->who.stream) \
     FILE_COLUMN(X, row->who.stream->input->recording) \
-    X(on_cpu_ns, INTEGER, VARIED, time_on_cpu(row), \
+    X(on_cpu_ns, INTEGER, VARIED | NEEDS_TIME, time_on_cpu(row), \
       "the part of duration_ns in which its thread had a CPU; NULL without timed switch records")
 // clang-format on
 
@@ -146,10 +94,9 @@ static struct row_source *open(const struct request *request) {
     struct call_source *source = row_source_new(sizeof *source, &request->filter, next, release);
     if (!source)
         return NULL;
-    enum tracker_goal goal = request->wants & WANT_STACKS ? TRACK_ROWS_WITH_STACKS : TRACK_ROWS;
-    source->tracker = call_tracker_new(goal, request->trace->stacks, &source->calls);
+    source->tracker = call_tracker_new(request->trace->stacks, &source->calls, request->wants);
     if (source->tracker)
-        source->events = scan_events(&source->event_request, request->trace, 0);
+        source->events = etm_scan_call_events(&source->event_request, request->trace, 0);
     if (source->events)
         return &source->base;
     row_source_free(&source->base);

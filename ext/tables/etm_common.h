@@ -4,7 +4,12 @@
 #include "decoder/etm/flow.h"
 #include "ext/tables/common.h"
 
-// etm_call.c: builds the stack index, if the request needs it and the trace has none yet.
+// etm_common_stacks.c
+// A summary of instructions by thread and stack alone, which is much less work than etm_summary.
+extern const struct table etm_stack_weight_table;
+// The trace's call events in the order in which they happened. It fills in `request`, which must outlive it.
+struct row_source *etm_scan_call_events(struct request *request, struct trace *trace, unsigned wants);
+// Builds the stack index, if the request needs it and the trace has none yet.
 bool etm_prepare_stacks(const struct request *request);
 
 #define FLOW ((struct flow *)batch)

@@ -1,4 +1,5 @@
 #include "decoder/base/reader.h"
+#include "decoder/etm/disassembly.h"
 #include "ext/tables/etm_common.h"
 
 // A 32-bit Thumb opcode is written with its first half on top.
@@ -11,23 +12,15 @@ static struct cell opcode_of(const struct flow *flow, struct instruction instruc
     return integer_if(size, opcode);
 }
 
-static bool write_disassembly(struct flow *flow, struct instruction instruction) {
-    uint8_t bytes[4];
-    char line[DISASSEMBLY_SIZE];
-    size_t size = instruction_bytes(flow, instruction, bytes);
-    return size && disassemble(range_isa(instruction.range), bytes, size, instruction.place.pc, line) &&
-           bytes_append(&flow->batch.scratch, line, strlen(line));
-}
-
 #define ROW struct instruction row = flow_instruction(FLOW, index)
 // clang-format off
 #define COLUMNS(X) \
     ETM_COLUMNS(X, &step_link(FLOW, row.range)->from->who, row.position) \
     WHERE_COLUMNS(X, , row.place) \
-    X(opcode, INTEGER, 0, opcode_of(FLOW, row), "the instruction's encoding") \
-    X(disassembly, TEXT, TRANSIENT, SCRATCH_TEXT(batch, write_disassembly(FLOW, row)), \
+    X(opcode, INTEGER, FOLDABLE, opcode_of(FLOW, row), "the instruction's encoding") \
+    X(disassembly, TEXT, FOLDABLE, text(instruction_text(FLOW, row)), \
       "as text, with run-time branch targets; needs LLVM") \
-    X(isa, TEXT, 0, text(isa_name(range_isa(row.range))), "a64, a32 or t32") \
+    X(isa, TEXT, FOLDABLE, text(isa_name(range_isa(row.range))), "a64, a32 or t32") \
     ETM_LAST_COLUMNS(X, row.position)
 // clang-format on
 
@@ -41,4 +34,5 @@ const struct table etm_instruction_table = {
     .source = &etm_source,
     .size = TABLE_LARGE,
     .rows = WANT_INSTRUCTIONS,
+    .fold = flow_fold_instructions,
 };

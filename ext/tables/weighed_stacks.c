@@ -3,7 +3,7 @@
 #include "decoder/resolve/frame_names.h"
 #include "decoder/symbols/lines.h"
 #include "ext/query/select.h"
-#include "ext/tables/all_tables.h"
+#include "ext/tables/etm_common.h"
 
 // The tree being built, and what all rows have in common.
 struct weighing {
@@ -85,7 +85,9 @@ static bool weigh(struct weighing *weighing, const struct trace_part *part, cons
 static bool weigh_source(struct weighing *weighing, const struct trace_part *part) {
     if (part->source->kind == SOURCE_ETM) {
         weighing->unit = "instructions";
-        return weigh(weighing, part, &etm_summary_table,
+        bool needs_ranges = part->binaries.count || part->filters[FILTER_SINCE].present ||
+                            part->filters[FILTER_UNTIL].present;
+        return weigh(weighing, part, needs_ranges ? &etm_summary_table : &etm_stack_weight_table,
                      (const char * [COMM + 2]){"instructions", "stack", "stack"}, add_stack);
     }
     if (part->source->kind == SOURCE_SPE) {
