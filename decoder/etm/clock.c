@@ -57,7 +57,7 @@ static bool list_times(const struct packets *packets, const struct piece_bytes *
     return true;
 }
 
-// Leaves in `times` the good timestamps at the start of the piece, or all of them.
+// Leaves in `times` the timestamps at the start of the piece, or all of them.
 static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_vector *times) {
     for (size_t size = wants_all ? SIZE_MAX / 8 : PROBE_SIZE; !failed(); size *= 2) {
         struct packets packets;
@@ -70,7 +70,6 @@ static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_ve
         if (has_enough || end >= loaded->bytes.count)
             break;
     }
-    times->count = drop_strays(times->items, times->count);
 }
 
 // Between the timestamps around the piece's first byte, by distance in bytes.
@@ -87,18 +86,34 @@ static int64_t time_at_handover(const mark_vector *times, size_t handover) {
     return (int64_t)((uint64_t)before->value + (uint64_t)((double)span * MIN(share, 0.999)));
 }
 
-enum probe_goal { FIRST_TIME, LAST_TIME };
+// Reads all of a piece's timestamps or only the first ones, and goes by those within `bounds`.
+struct probe_goal {
+    bool reads_all, wants_last;
+    struct window bounds;
+};
 
-static int64_t probe(const struct stream *stream, size_t piece, enum probe_goal goal) {
+#define ANY_TIME ((struct window){MOMENT_FIRST, MOMENT_LAST})
+
+static void keep_within(mark_vector *times, struct window bounds) {
+    size_t kept = 0;
+    FOR_EACH (time, times)
+        if (time->value >= bounds.since && time->value <= bounds.until)
+            times->items[kept++] = *time;
+    times->count = kept;
+}
+
+static int64_t probe(const struct stream *stream, size_t piece, struct probe_goal goal) {
     struct piece_bytes loaded;
     mark_vector times = {0};
     int64_t time = EMPTY_PIECE;
     if (piece_bytes_load(&loaded, stream, piece, LOAD_TO_PROBE) && loaded.start != NO_SYNC_FOUND) {
-        read_times(&loaded, goal == LAST_TIME, &times);
+        read_times(&loaded, goal.reads_all, &times);
         time = NO_TIMESTAMP;
     }
+    keep_within(&times, goal.bounds);
+    times.count = drop_strays(times.items, times.count);
     if (times.count)
-        time = time_at_handover(&times, goal == LAST_TIME ? SIZE_MAX : loaded.own_start);
+        time = time_at_handover(&times, goal.wants_last ? SIZE_MAX : loaded.own_start);
     vector_free(&times);
     piece_bytes_free(&loaded);
     return time;
@@ -133,7 +148,7 @@ static int64_t probed_time(const struct stream *stream, size_t piece) {
         return EMPTY_PIECE;
     if (times->probed.is_known)
         return times->probed.time;
-    int64_t time = probe(stream, piece, FIRST_TIME);
+    int64_t time = probe(stream, piece, (struct probe_goal){.bounds = ANY_TIME});
     return failed() ? time : remember(&times->probed, time);
 }
 
@@ -141,26 +156,39 @@ static bool is_time(int64_t time) {
     return time != EMPTY_PIECE && time != NO_TIMESTAMP;
 }
 
-// A few pieces with damaged timestamps must not drag half of the stream with them.
-static bool is_stray(const struct stream *stream, size_t piece) {
-    struct mark around[2 * NEIGHBOURS + 1];
+// A few pieces with damaged timestamps must not drag half of the stream with them. Where a piece's first time
+// does not fit between its neighbours', its first timestamp that does fit takes its place.
+static int64_t checked_time(const struct stream *stream, size_t piece) {
+    int64_t own = probed_time(stream, piece);
+    if (!is_time(own))
+        return own;
+    struct mark around[2 * NEIGHBOURS + 1]; // `after` is NEIGHBOURS for the piece itself
     size_t count = 0;
-    for (size_t other = piece - MIN(piece, NEIGHBOURS); other <= piece + NEIGHBOURS; other++) {
-        around[count] = (struct mark){.is_exact = other == piece, .value = probed_time(stream, other)};
+    for (uint32_t i = 0; i < COUNT_OF(around); i++) {
+        bool exists = piece + i >= NEIGHBOURS;
+        around[count] = (struct mark){
+            .after = i, .value = exists ? probed_time(stream, piece + i - NEIGHBOURS) : EMPTY_PIECE};
         count += is_time(around[count].value);
     }
     count = drop_strays(around, count);
-    for (size_t i = 0; i < count; i++)
-        if (around[i].is_exact)
-            return false;
-    return true;
+    struct probe_goal goal = {.reads_all = true, .bounds = ANY_TIME};
+    for (size_t i = 0; i < count; i++) {
+        if (around[i].after == NEIGHBOURS)
+            return own;
+        if (around[i].after < NEIGHBOURS)
+            goal.bounds.since = around[i].value;
+        else
+            goal.bounds.until = MIN(goal.bounds.until, around[i].value);
+    }
+    return probe(stream, piece, goal);
 }
 
 // Rows after a stream's last timestamp have its time. MOMENT_FIRST if it has none.
 static int64_t last_time_before(const struct stream *stream, size_t end) {
     for (size_t piece = end; piece-- > 0 && !failed() && keep_going();)
         if (is_time(probed_time(stream, piece)))
-            return probe(stream, piece, LAST_TIME);
+            return probe(stream, piece,
+                         (struct probe_goal){.reads_all = true, .wants_last = true, .bounds = ANY_TIME});
     return MOMENT_FIRST;
 }
 
@@ -169,8 +197,8 @@ static int64_t first_time_within(const struct stream *stream, size_t first, size
                                  struct window bounds) {
     bool has_rows = false;
     for (size_t piece = first; piece < end && !failed() && keep_going(); piece++) {
-        int64_t time = probed_time(stream, piece);
-        if (is_time(time) && !is_stray(stream, piece))
+        int64_t time = checked_time(stream, piece);
+        if (is_time(time))
             return MIN(MAX(time, bounds.since), bounds.until);
         has_rows |= time != EMPTY_PIECE;
     }

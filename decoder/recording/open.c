@@ -33,6 +33,18 @@ static bool read_raw_spe(struct recording *recording, struct file *file) {
                                                                 .until = MOMENT_LAST});
 }
 
+// The older layout has the same text, as the first field of a message.
+static bool is_branch_list(const char *head) {
+    return starts_with(head, "simpleperf:EtmBranchList") ||
+           starts_with(head, "\n\x18simpleperf:EtmBranchList");
+}
+
+static bool read_branch_list(struct recording *recording, struct file *file) {
+    recording->container = CONTAINER_SIMPLEPERF;
+    recording->branch_list = (struct extent){.file = file, .size = file->size};
+    return true;
+}
+
 static bool read_file(struct recording *recording, struct file *opened, const char *directory,
                       const struct input_options *options) {
     struct file *file = recording_keep(recording, opened);
@@ -43,6 +55,8 @@ static bool read_file(struct recording *recording, struct file *opened, const ch
         return fail("%s is empty", recording->path);
     if (strncmp(head, "PERFILE2", MIN(file->size, 8)) == 0)
         return perf_read(recording, file, directory);
+    if (is_branch_list(head))
+        return read_branch_list(recording, file);
     if (options->format == FORMAT_SPE)
         return read_raw_spe(recording, file);
     if (is_bare_format(options->format))
