@@ -71,7 +71,8 @@ class Arrow(PythonCase):
 
     def test_filters(self):
         cases = {
-            "symbol='sort_prices', operation='load'": lambda r: (r["symbol"], r["operation"]) == ("sort_prices", "load"),
+            "symbol='sort_prices', operation='load'":
+                lambda r: (r["symbol"], r["operation"]) == ("sort_prices", "load"),
             "symbol={'render_page', 'absent', 'sort_prices'}": lambda r: r["symbol"] in ("render_page", "sort_prices"),
             "data_address=None": lambda r: not r["data_address"],
             "total_latency=[4, 5, None]": lambda r: r["total_latency"] in ("4", "5"),

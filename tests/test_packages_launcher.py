@@ -174,12 +174,14 @@ class OnATerminal(PackageCase):
 
     def test_a_trace_that_cannot_be_opened_gives_no_prompt(self):
         self.start("absent.data")
-        self.assertEqual(self.read(), "armtrace: absent.data: No such file or directory\n")
+        self.assertEqual(self.read(), "armtrace: cannot open absent.data: No such file or directory\n")
+        self.start("--threads=0", "spe.data")
+        self.assertRegex(self.read(), r"\A(?!.*stepping).*threads=0.*\n\Z")
 
     def test_the_shell_survives_errors_and_interrupts(self):
         self.start()
         self.read(PROMPT)
-        self.type("SELECT nonsense;\n", until="no such column")
+        self.assertIn("no such column", self.type("SELECT nonsense;\n"))
         self.type("\x03", until="^C")
         self.type("SELECT 6 * 7;\n", until="│ 42 ")
 

@@ -39,8 +39,8 @@ def page(trace, *options, **open_options):
 class GraphCase(BrowserCase):
     def frames(self):
         """The start and width of each frame in percent, by its tooltip."""
-        frames = self.each(".flame > svg", "[node.firstChild.textContent, "
-                                           "parseFloat(node.getAttribute('x')), parseFloat(node.getAttribute('width'))]")
+        frames = self.each(".flame > svg", "[node.firstChild.textContent, parseFloat(node.getAttribute('x')), "
+                                           "parseFloat(node.getAttribute('width'))]")
         return {title: (round(start), round(width)) for title, start, width in frames}
 
     def frame(self, start):
@@ -76,7 +76,8 @@ class FlameGraph(GraphCase):
         self.show("flame.svg", draw(STACKS))
         self.click("a (")
         self.assertEqual(self.frames(), {"all (100, 100.00%)": (0, 100), "a (50, 50.00%)": (0, 100),
-                                         "b (5, 5.00%)": (40, 10), "c (5, 5.00%)": (40, 10), "c (25, 25.00%)": (50, 50)})
+                                         "b (5, 5.00%)": (40, 10), "c (5, 5.00%)": (40, 10),
+                                         "c (25, 25.00%)": (50, 50)})
         self.click("all")
         self.assertEqual(self.frames(), LAYOUT)
         self.click("b (")

@@ -3,6 +3,7 @@
 #include "ext/packaging/launcher/shell_process.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -122,14 +123,18 @@ static const char *silently(const char *expression) {
     return format("SELECT 1 WHERE %s IS NULL", expression);
 }
 
+// Returns the path of a new file in memory, which the shell inherits.
+static const char *memory_file(const char *text) {
+    int descriptor = memfd_create("armtrace", 0);
+    if (descriptor < 0 || dprintf(descriptor, "%s", text) < 0)
+        give_up("make a file in memory");
+    return format("/proc/self/fd/%d", descriptor);
+}
+
 // Runs the script that a query returns.
 static void add_generated(struct launch *launch, const char *query) {
-    if (!launch->script) {
-        int descriptor = memfd_create("armtrace", 0);
-        if (descriptor < 0)
-            give_up("make a file in memory");
-        launch->script = format("/proc/self/fd/%d", descriptor);
-    }
+    if (!launch->script)
+        launch->script = memory_file("");
     add(launch, silently(format("writefile('%s', (%s))", launch->script, query)));
     add(launch, format(".read %s", launch->script));
 }
@@ -180,20 +185,24 @@ static _Noreturn void run_statements(struct launch *launch) {
         else // sqlite3 would take a leading SQL comment for an option.
             add(launch, *statement == '-' ? format(" %s", statement) : statement);
     }
-    shell_supervise(launch->arguments.items, false);
+    shell_supervise(launch->arguments.items);
 }
 
+// Errors cannot be reworded here, since they would then race the prompt. Those of a script are the plainest.
 static _Noreturn void run_interactively(struct launch *launch) {
+    const char *trace = launch->command->trace;
+    if (!strpbrk(trace, "*?[{") && !exists(trace))
+        give_up(format("open %s", trace));
     add_extension(launch);
     add(launch, "-list");
     add(launch, "-noheader");
-    add_first(launch, format("SELECT %s", open_call(launch->command)));
+    add_first(launch, format(".read %s", memory_file(format("SELECT %s;\n", open_call(launch->command)))));
     add_first(launch, ".bail off");
     add_first(launch, greeting_sql);
     add_table_list(launch);
     add_mode(launch);
     add(launch, launch->command->database);
-    shell_supervise(launch->arguments.items, true);
+    shell_become(launch->arguments.items);
 }
 
 // Moves the recording to another descriptor, so that the keyboard can be standard input.

@@ -2,7 +2,6 @@
 
 #include "ext/packaging/launcher/support.h"
 
-#include <fcntl.h>
 #include <pty.h>
 #include <regex.h>
 #include <signal.h>
@@ -16,6 +15,11 @@
 static const char shell_prefix[] = "^(Error: (stepping, |in prepare, )?|"
                                    "(Parse error|Runtime error|Error) (in [^:]* argument|near line [0-9]+ of "
                                    "/proc/self/fd/[0-9]+): )(armtrace: )?";
+
+void shell_become(const char *const *arguments) {
+    execvp(arguments[0], (char *const *)arguments);
+    give_up(format("run %s", arguments[0]));
+}
 
 // The extension shows its progress only on a terminal, so a terminal stands in for one.
 static void open_error_channel(int *read_end, int *write_end) {
@@ -74,7 +78,7 @@ static _Noreturn void end_as(pid_t child) {
     exit(STATUS_FAILED);
 }
 
-void shell_supervise(const char *const *arguments, bool is_interactive) {
+void shell_supervise(const char *const *arguments) {
     int read_end;
     int write_end;
     open_error_channel(&read_end, &write_end);
@@ -88,11 +92,8 @@ void shell_supervise(const char *const *arguments, bool is_interactive) {
         dup2(write_end, STDERR_FILENO);
         close(read_end);
         close(write_end);
-        execvp(arguments[0], (char *const *)arguments);
-        give_up(format("run %s", arguments[0]));
+        shell_become(arguments);
     }
-    if (is_interactive)
-        signal(SIGINT, SIG_IGN);
     close(write_end);
     relay_errors(read_end);
     end_as(child);

@@ -1,7 +1,6 @@
-// Runs the sqlite3 shell, and says its errors in plainer words.
+// Two ways to run the sqlite3 shell.
 #pragma once
 
-#include <stdbool.h>
-
-// Runs the program as a child, and ends as it does. Ctrl-C ends only the query of an interactive one.
-_Noreturn void shell_supervise(const char *const *arguments, bool is_interactive);
+_Noreturn void shell_become(const char *const *arguments);
+// Runs it as a child, says its errors in plainer words, and ends as it does.
+_Noreturn void shell_supervise(const char *const *arguments);

@@ -27,7 +27,8 @@ _MAX_EMPTY_SAMPLES = 3  # a search for something rare must not scan the fleet on
 
 _EQUALITY = r"(\w+)\s*=\s*(-?\d{1,18}|'[^']*')"
 _PLAIN_SELECT = re.compile(rf"""\s*SELECT\s+(?P<columns>\*|\w+(\s*,\s*\w+)*)\s+FROM\s+(?P<table>\w+)
-                                (\s+WHERE\s+(?P<where>{_EQUALITY}(\s+AND\s+{_EQUALITY})*))?[\s;]*""", re.I | re.X | re.A)
+                                (\s+WHERE\s+(?P<where>{_EQUALITY}(\s+AND\s+{_EQUALITY})*))?[\s;]*""",
+                           re.I | re.X | re.A)
 
 
 @dataclass(frozen=True)
