@@ -94,7 +94,7 @@ class InScripts(PackageCase):
 
     def test_output_modes(self):
         for options, expected in [
-                (["--line"], "    a = x\n"), (["-list"], "a\nx\n"), (["--quote", "--noheader"], "'x'\n"),
+                (["--tabs"], "a\nx\n"), (["-list"], "a\nx\n"), (["--quote", "--noheader"], "'x'\n"),
                 (["--markdown"], "| a |\n|---|\n| x |\n"), (["--mode", "tcl"], '"a"\n"x"\n'),
                 (["--mode=html", "--noheader"], "<TR><TD>x</TD>\n</TR>\n")]:
             self.assertEqual(self.launch(*options, "SELECT 'x' AS a").stdout, expected)
@@ -166,7 +166,7 @@ class OnATerminal(PackageCase):
             queries = re.findall(r"^  (SELECT .*)", greeting, re.M)
             self.assertEqual(len(queries), 3)
             for query in queries:
-                self.type(query + "\n", until="┘")
+                self.assertIn("│", self.type(query + "\n", until="\n" + PROMPT))
 
     def test_the_greeting_names_the_worst_problem(self):
         self.start("etm.data")
@@ -183,7 +183,7 @@ class OnATerminal(PackageCase):
         self.read(PROMPT)
         self.assertIn("no such column", self.type("SELECT nonsense;\n"))
         self.type("\x03", until="^C")
-        self.type("SELECT 6 * 7;\n", until="│ 42 ")
+        self.type("SELECT 6 * 7;\n", until=" 42 ")
 
     def test_completion(self):
         self.start()
@@ -198,6 +198,6 @@ class OnATerminal(PackageCase):
                        "annotate('sort_prices')", "armtrace_schema", columns=columns)
             output = self.read()
             self.assertLessEqual(max(map(len, output.splitlines())), columns)
-            self.assertRegex(output, r"│ ….*::last +│ 1 ")
+            self.assertRegex(output, r"│ ….*::last +│ +1 ")
             self.assertIn("more columns would not fit", output)
             self.assertIn("the first 16 rows", output)

@@ -64,9 +64,22 @@ static void add(struct launch *launch, const char *argument) {
     list_add(&launch->arguments, argument);
 }
 
-static void add_first(struct launch *launch, const char *statement) {
+static void add_first(struct launch *launch, const char *dot_command) {
     add(launch, "-cmd");
-    add(launch, statement);
+    add(launch, dot_command);
+}
+
+// Returns the path of a new file in memory, which the shell inherits.
+static const char *memory_file(const char *text) {
+    int descriptor = memfd_create("armtrace", 0);
+    if (descriptor < 0 || dprintf(descriptor, "%s", text) < 0)
+        give_up("make a file in memory");
+    return format("/proc/self/fd/%d", descriptor);
+}
+
+// With -bail, the shell of SQLite 3.53 ends after a -cmd that is SQL, even if that succeeds.
+static void add_first_sql(struct launch *launch, const char *sql) {
+    add_first(launch, format(".read %s", memory_file(format("%s;\n", sql))));
 }
 
 static bool mode_is(const struct launch *launch, const char *mode) {
@@ -107,7 +120,7 @@ static void add_extension(struct launch *launch) {
 static void add_table_list(struct launch *launch) {
     add_first(launch, ".output /dev/null");
     add_first(launch, ".dbconfig defensive off");
-    add_first(launch, tables_sql);
+    add_first_sql(launch, tables_sql);
     add_first(launch, ".output");
 }
 
@@ -121,14 +134,6 @@ static const char *open_call(const struct command_line *command) {
 // Evaluates an expression and prints nothing.
 static const char *silently(const char *expression) {
     return format("SELECT 1 WHERE %s IS NULL", expression);
-}
-
-// Returns the path of a new file in memory, which the shell inherits.
-static const char *memory_file(const char *text) {
-    int descriptor = memfd_create("armtrace", 0);
-    if (descriptor < 0 || dprintf(descriptor, "%s", text) < 0)
-        give_up("make a file in memory");
-    return format("/proc/self/fd/%d", descriptor);
 }
 
 // Runs the script that a query returns.
@@ -171,7 +176,7 @@ static _Noreturn void run_statements(struct launch *launch) {
     add(launch, "/dev/null");
     add(launch, "-batch");
     add_extension(launch);
-    add_first(launch, silently(open_call(command)));
+    add_first_sql(launch, silently(open_call(command)));
     if (reads_dot_commands(command))
         add_table_list(launch);
     add_mode(launch);
@@ -196,9 +201,9 @@ static _Noreturn void run_interactively(struct launch *launch) {
     add_extension(launch);
     add(launch, "-list");
     add(launch, "-noheader");
-    add_first(launch, format(".read %s", memory_file(format("SELECT %s;\n", open_call(launch->command)))));
+    add_first_sql(launch, format("SELECT %s", open_call(launch->command)));
     add_first(launch, ".bail off");
-    add_first(launch, greeting_sql);
+    add_first_sql(launch, greeting_sql);
     add_table_list(launch);
     add_mode(launch);
     add(launch, launch->command->database);

@@ -12,9 +12,10 @@
 #include <unistd.h>
 
 // How the versions of the shell start the error of a statement that has no line in a script of the user's.
-static const char shell_prefix[] = "^(Error: (stepping, |in prepare, )?|"
-                                   "(Parse error|Runtime error|Error) (in [^:]* argument|near line [0-9]+ of "
-                                   "/proc/self/fd/[0-9]+): )(armtrace: )?";
+static const char shell_prefix[] =
+    "^(Error: (stepping, |in prepare, )?|Runtime error near line 1: armtrace: |"
+    "(Parse error|Runtime error|Error) (in [^:]* argument|near line [0-9]+ of /proc/self/fd/[0-9]+): )"
+    "(armtrace: )?";
 
 void shell_become(const char *const *arguments) {
     execvp(arguments[0], (char *const *)arguments);
