@@ -149,8 +149,7 @@ class LiveTest(Comparison):
 
     def record(self, *options):
         process = subprocess.run(self.command("-o", self.path, *options), capture_output=True, text=True)
-        if process.returncode:
-            self.skipTest(f"perf cannot record here: {process.stderr[:80]}")
+        self.assertEqual(process.returncode, 0, process.stderr)
         return self.path
 
     def test_plain_with_registers(self):

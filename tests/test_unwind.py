@@ -264,3 +264,22 @@ class Corpus(ChainCase):
                                       self.STACK.format("_start;__libc_start_main;main;__cos_fma;"),
                                       self.STACK.format("_start;__libc_start_main;main;__cos_fma;__branred;")),
                          expected)
+
+    def test_library_in_an_apk(self):
+        self.expected("apk/perf_unwind_embedded_lib_in_apk.data")
+        self.assertEqual(self.rows("SELECT symbol, pc - start_address + file_offset, chain_end FROM sample_frame "
+                                   "JOIN mapping m ON m.id = mapping_id"),
+                         [("BusyThreadFunc(void*)", 0x4b1a4, None), (None, 0xa033c, "no_binary")])
+
+    def test_jit_code_that_the_recording_embeds(self):
+        addresses, names, error = self.expected("jit/perf_with_failed_unwinding_debug_info.data")
+        expected = [(int(address, 16), f"android.os.{name}") for address, name in zip(addresses.split(), names.split())]
+        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame LIMIT 5"), expected)
+        self.assertIn(f"error {error},", self.rows("SELECT subject FROM diagnostic WHERE kind LIKE 'recorder%'")[0][0])
+        # With the recorded frames made markers, the chain can only come from unwinding.
+        contents = self.trace.read_bytes()
+        for address, in self.rows("SELECT pc FROM sample_frame WHERE depth > 0 ORDER BY depth DESC"):
+            start = contents.index(u64(CONTEXT_USER, expected[0][0]))
+            contents = contents[:start] + contents[start:].replace(u64(address), u64(CONTEXT_USER), 1)
+        self.trace = put(self.beside / "perf.data", contents)
+        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame WHERE found_by != 'recorded' LIMIT 5"), expected)

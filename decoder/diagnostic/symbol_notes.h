@@ -1,4 +1,5 @@
-// Why rows have no names or doubtful ones, and why call chains end early. notes.h gives the fields.
+// Why rows have no names or doubtful ones, why call chains end early, and what else samples lack. notes.h
+// gives the fields.
 #pragma once
 
 #define COPY_WITH_BUNDLE                                                                                     \
@@ -44,6 +45,8 @@
       .for_simpleperf = COPY_BINARY_CACHE ", or pass symfs=DIR") \
     X(stack_without_rule, warning, "samples", "the call chain ends in code that cannot be unwound", \
       "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer, or supply its debug file") \
+    X(no_tracepoint_format, warning, "samples", "the recording does not describe a tracepoint's fields", \
+      "record where /sys/kernel/tracing is mounted and readable, and let the recorder finish") \
     X(recorder_unwinding_failed, info, "samples", "simpleperf could not unwind the whole call chain", \
-      "none needed; armtrace unwinds the stacks that the recording keeps")
+      "with --keep-failed-unwinding-debug-info armtrace tries again, from the files in symfs=DIR")
 // clang-format on

@@ -47,6 +47,7 @@ static bool add_image(struct options *options, const char *key, const char *valu
     const char *name =
         arena_text(&options->arena, value, image.has_address ? (size_t)(at - value) : SIZE_MAX);
     image.path = name ? option_path(options, key, name, PATH_OF_FILE) : NULL;
+    image.name = image.path;
     return image.path && vector_push(&options->search.images, image);
 }
 

@@ -6,6 +6,7 @@
 // An image=FILE[@ADDRESS].
 struct image_option {
     const char *path;
+    const char *name; // what it is shown as: its path, unless it has been moved into a bundle
     bool has_address;
     uint64_t address;
 };
@@ -17,6 +18,7 @@ struct search_options {
     VECTOR(struct image_option) images;
     const char *vmlinux, *kallsyms, *buildid_dir;
     bool shows_inlined; // in stacks
+    bool has_bundled;   // a bundle's options have been added
 };
 
 extern const struct option_definition search_option_definitions[];

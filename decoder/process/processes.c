@@ -242,13 +242,3 @@ int32_t tid_on_cpu(const struct processes *processes, int32_t cpu, struct window
             return UNKNOWN_ID;
     return tid;
 }
-
-const struct mapping *mapping_at(const struct processes *processes, struct space *user, uint64_t address,
-                                 struct window window, bool *ambiguous) {
-    if (!processes->recording->has_processes)
-        return space_find_dump(user, address, SPACE_ANY);
-    const struct mapping *found = NULL;
-    if (address >= processes->kernel_start)
-        found = space_find(processes->spaces.items[0], address, window, ambiguous);
-    return found || *ambiguous ? found : space_find(user, address, window, ambiguous);
-}

@@ -38,7 +38,3 @@ const struct mapping *processes_mapping(const struct processes *processes, size_
                                         uint32_t number);
 // The space of the only process that a recording knows, if so.
 struct space *only_space(const struct processes *processes);
-
-// Looks in the kernel's space or in `user`, as the address suggests. See space_find.
-const struct mapping *mapping_at(const struct processes *processes, struct space *user, uint64_t address,
-                                 struct window window, bool *ambiguous);

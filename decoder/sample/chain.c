@@ -160,6 +160,30 @@ static bool add_unwound_frames(struct sample_batch *batch, const struct sample *
     return true;
 }
 
+// Files that the device lacked may be at hand here. The longer of the two chains stays.
+static bool retry_failed_unwinding(struct sample_batch *batch, const struct sample *sample,
+                                   enum chain_end *end) {
+    struct failed_unwinding kept;
+    if (!sample_failed_unwinding(batch, sample, &kept) || !kept.has_state)
+        return !failed();
+    frame_vector *chain = &batch->chain;
+    size_t first = first_user_frame(chain), recorded = chain->count;
+    struct unwind_context context = context_of(batch, sample);
+    enum chain_end own_end;
+    if (!unwind(&context, &kept.state, chain, &own_end))
+        return false;
+    size_t found = chain->count - recorded;
+    if (found <= recorded - first) {
+        chain->count = recorded;
+        return true;
+    }
+    memmove(chain->items + first, chain->items + recorded, found * sizeof *chain->items);
+    chain->count = first + found;
+    move_into_calls(chain, first, kept.state.architecture);
+    *end = own_end;
+    return true;
+}
+
 bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, enum chain_end *end) {
     batch->chain.count = 0;
     *end = CHAIN_AS_RECORDED;
@@ -168,7 +192,8 @@ bool sample_find_chain(struct sample_batch *batch, const struct sample *sample, 
     if (sample->branches && sample_branches_are_calls(sample))
         return add_open_calls(batch, sample);
     if (!sample->registers[REGISTERS_USER])
-        return true;
+        return !recording_of_samples(batch)->unwinding_results.count ||
+               retry_failed_unwinding(batch, sample, end);
     size_t first = first_user_frame(&batch->chain);
     if (first < batch->chain.count)
         return restore_caller_of_leaf(batch, sample, first);
@@ -183,7 +208,20 @@ static enum note_kind note_for(enum chain_end end) {
     }
 }
 
+static bool note_failed_unwinding(struct sample_batch *batch, const struct sample *sample) {
+    struct failed_unwinding kept;
+    if (!sample_failed_unwinding(batch, sample, &kept) || !kept.error)
+        return !failed();
+    return notes_add(&batch->batch.notes, (struct note){.kind = NOTE_recorder_unwinding_failed,
+                                                        .cpu = UNKNOWN_ID,
+                                                        .offset = NO_OFFSET,
+                                                        .amount = 1,
+                                                        .subject = unwinding_error_name(kept.error)});
+}
+
 bool sample_note_cut_chain(struct sample_batch *batch, const struct sample *sample) {
+    if (!note_failed_unwinding(batch, sample))
+        return false;
     enum chain_end end = CHAIN_AS_RECORDED;
     if (sample_has(sample, SAMPLE_USER_STACK) && !sample_find_chain(batch, sample, &end))
         return false;

@@ -1,5 +1,5 @@
 // Expands the lists inside samples into rows. The samples' parser has checked every list's length.
-#include "decoder/sample/sample.h"
+#include "decoder/sample/shared.h"
 
 static bool add_frames(struct sample_batch *batch, const struct sample *sample, struct sample_part part) {
     enum chain_end end;
@@ -73,6 +73,29 @@ bool sample_counter_time(const struct sample_batch *batch, const struct sample *
     return true;
 }
 
+static bool read_formats(void *subject) {
+    const struct sample_batch *batch = subject;
+    shared_of(batch)->formats = tracepoint_formats_read(recording_of_samples(batch));
+    return shared_of(batch)->formats != NULL;
+}
+
+const struct tracepoint_format *sample_format(struct sample_batch *batch, const struct sample *sample) {
+    struct samples_shared *shared = shared_of(batch);
+    if (!sample->raw || !is_tracepoint(sample->event) || !run_once(&shared->formats_read, read_formats, batch))
+        return NULL;
+    return tracepoint_format_of(shared->formats, sample->event);
+}
+
+static bool add_fields(struct sample_batch *batch, const struct sample *sample, struct sample_part part) {
+    const struct tracepoint_format *format = sample_format(batch, sample);
+    for (; format && part.index < format->field_count; part.index++) {
+        part.field = &format->fields[part.index];
+        if (!vector_push(&batch->parts, part))
+            return false;
+    }
+    return !failed();
+}
+
 static bool add_parts_of(struct sample_batch *batch, uint32_t number, enum wants kind) {
     const struct sample *sample = &batch->samples.items[number];
     struct sample_part part = {.sample = number};
@@ -81,6 +104,7 @@ static bool add_parts_of(struct sample_batch *batch, uint32_t number, enum wants
     case WANT_BRANCH_STACKS: return add_branches(batch, sample, part);
     case WANT_COUNTERS: return add_counters(batch, sample, part);
     case WANT_REGISTERS: return add_registers(batch, sample, part);
+    case WANT_FIELDS: return add_fields(batch, sample, part);
     default: return true;
     }
 }

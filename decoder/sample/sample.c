@@ -172,13 +172,27 @@ static void destroy(struct batch *base) {
     vector_return(base->stream->input->recycler, &batch->samples);
     vector_return(base->stream->input->recycler, &batch->parts);
     vector_free(&batch->chain);
+    vector_free(&batch->kept_unwinding);
+    free(batch->data_fields);
+}
+
+static bool note_missing_format(struct sample_batch *batch, const struct sample *sample) {
+    if (!sample->raw || !is_tracepoint(sample->event) || sample_format(batch, sample))
+        return true;
+    struct note note = {.kind = NOTE_no_tracepoint_format,
+                        .cpu = UNKNOWN_ID,
+                        .offset = NO_OFFSET,
+                        .amount = 1,
+                        .subject = sample->event->name};
+    return !failed() && notes_add(&batch->batch.notes, note);
 }
 
 static bool fill_batch(struct sample_batch *batch, unsigned wants) {
     if (!read_samples(batch, &recording_of_samples(batch)->sample_blocks.items[batch->batch.piece]))
         return false;
     for (size_t i = 0; wants & WANT_NOTES && i < batch->samples.count; i++)
-        if (!sample_note_cut_chain(batch, &batch->samples.items[i]))
+        if (!sample_note_cut_chain(batch, &batch->samples.items[i]) ||
+            !note_missing_format(batch, &batch->samples.items[i]))
             return false;
     enum wants kind = wants & WANT_ROW_KIND;
     batch->wants_frame_kinds = wants & WANT_STACKS;
@@ -228,6 +242,7 @@ static void release(struct input *input) {
         shared->spare_caches = spare->next;
         free(spare);
     }
+    tracepoint_formats_free(shared->formats);
     free(shared);
 }
 

@@ -3,6 +3,7 @@
 
 #include "decoder/recording/perf_format.h"
 #include "decoder/stream/stream.h"
+#include "decoder/tracepoint/formats.h"
 #include "decoder/unwind/frame.h"
 
 extern const struct source sample_source;
@@ -54,7 +55,9 @@ struct sample_batch {
     VECTOR(struct sample) samples;
     VECTOR(struct sample_part) parts;
     struct mapping_cache mappings;
-    frame_vector chain; // of the sample that sample_find_chain saw last
+    frame_vector chain;         // of the sample that sample_find_chain saw last
+    byte_vector kept_unwinding; // the record that sample_failed_unwinding read last
+    struct data_field_cache *data_fields;
     bool wants_frame_kinds;
 };
 
@@ -68,6 +71,12 @@ static inline bool sample_has(const struct sample *sample, uint64_t field) {
 
 static inline uint64_t sample_word(const struct sample_batch *batch, size_t offset) {
     return load_u64(batch->bytes.items + offset);
+}
+
+// For a sample that has some.
+static inline struct reader sample_raw_data(const struct sample_batch *batch, const struct sample *sample) {
+    const uint8_t *size = batch->bytes.items + sample->raw;
+    return reader_of(size + sizeof(uint32_t), load_u32(size));
 }
 
 // Whether the branch stack holds the open calls, as with --call-graph lbr, and not the latest branches.
@@ -139,6 +148,8 @@ const struct call_stack *sample_stack(struct sample_batch *batch, struct sample 
 bool sample_make_stacks(struct sample_batch *batch);
 
 // parts.c
+// NULL unless the sample is of a tracepoint whose fields are known, and on failure.
+const struct tracepoint_format *sample_format(struct sample_batch *batch, const struct sample *sample);
 bool sample_add_parts(struct sample_batch *batch, enum wants kind);
 // How long a counter was enabled (FORMAT_ENABLED) or running (FORMAT_RUNNING); false if that was not
 // recorded.

@@ -61,11 +61,9 @@ static bool take_registers(struct thread_state *state, struct registers register
     return registers_get(registers, pc_number(state->architecture, spread.mask), &state->pc);
 }
 
-bool sample_user_state(const struct sample_batch *batch, const struct sample *sample,
+static bool make_state(enum machine machine, struct registers registers, struct reader stack,
                        struct thread_state *state) {
-    struct registers registers = sample_registers(batch, sample, REGISTERS_USER);
-    if (!sample_has(sample, SAMPLE_USER_STACK) || !registers.mask ||
-        !find_architecture(recording_of_samples(batch)->machine, registers.abi, &state->architecture))
+    if (!registers.mask || !find_architecture(machine, registers.abi, &state->architecture))
         return false;
     unsigned stack_pointer = machine_models[state->architecture].stack_pointer;
     state->known = state->values[SLOT_CFA] = 0;
@@ -73,11 +71,58 @@ bool sample_user_state(const struct sample_batch *batch, const struct sample *sa
         return false;
     state->pc = state_word(state, state->pc);
     state->stack_start = state->values[stack_pointer];
-    state->stack = batch->bytes.items + sample->user_stack + 8;
-    state->stack_size = 0;
-    if (sample->user_stack) {
-        uint64_t room = sample_word(batch, sample->user_stack);
-        state->stack_size = MIN(room, load_u64(state->stack + room));
-    }
+    state->stack = stack.at;
+    state->stack_size = stack.left;
     return true;
+}
+
+// The room for the copy, the copy, and how much of the room it fills.
+static struct reader read_stack(struct reader *bytes) {
+    struct reader stack = read_section(bytes, read_u64(bytes));
+    uint64_t filled = stack.left ? read_u64(bytes) : 0;
+    stack.left = MIN(stack.left, filled);
+    return stack;
+}
+
+bool sample_user_state(const struct sample_batch *batch, const struct sample *sample,
+                       struct thread_state *state) {
+    if (!sample_has(sample, SAMPLE_USER_STACK))
+        return false;
+    struct reader rest = reader_of(batch->bytes.items + sample->user_stack,
+                                   sample->user_stack ? batch->bytes.count - sample->user_stack : 0);
+    return make_state(recording_of_samples(batch)->machine, sample_registers(batch, sample, REGISTERS_USER),
+                      read_stack(&rest), state);
+}
+
+bool sample_failed_unwinding(struct sample_batch *batch, const struct sample *sample,
+                             struct failed_unwinding *kept) {
+    const struct recording *recording = recording_of_samples(batch);
+    const struct extent *record = map_get(&recording->unwinding_results, (uint64_t)sample->time);
+    kept->error = 0;
+    kept->has_state = false;
+    batch->kept_unwinding.count = 0;
+    if (!record || !file_read_onto(record->file, record->offset, record->size, &batch->kept_unwinding))
+        return !record;
+    struct reader body = reader_of(batch->kept_unwinding.items, batch->kept_unwinding.count);
+    read_array(&body, 2, 8); // the time, and how long it took
+    kept->error = read_u64(&body);
+    read_array(&body, 3, 8); // where it failed, and the bounds of the stack
+    struct registers registers = {.abi = read_u64(&body)};
+    registers.mask = read_u64(&body);
+    registers.values = read_array(&body, (uint64_t)__builtin_popcountll(registers.mask), 8);
+    struct reader stack = read_stack(&body);
+    kept->has_state = !body.overrun && make_state(recording->machine, registers, stack, &kept->state);
+    return true;
+}
+
+const char *unwinding_error_name(uint64_t error) {
+    static const char *const names[] = {NULL,
+                                        "error 1, invalid memory",
+                                        "error 2, unusable unwinding information",
+                                        "error 3, unsupported",
+                                        "error 4, invalid map",
+                                        "error 5, too many frames",
+                                        "error 6, repeated frame",
+                                        "error 7, invalid ELF file"};
+    return error < COUNT_OF(names) ? names[error] : "another error";
 }

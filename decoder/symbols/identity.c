@@ -125,7 +125,8 @@ const char *check_without_build_id(struct search *search, const char *path) {
     if (problem)
         return problem;
     bool is_whole_file = binary->image.file->path != NULL;
-    if (is_whole_file && recorded->executable && !fits_mappings(&binary->image.summary, recorded->extent))
+    if (is_whole_file && recorded->extent.end_address &&
+        !fits_mappings(&binary->image.summary, recorded->extent))
         return "its segments do not fit the recorded mapping";
     return agrees_with_recorded_symbols(binary) ? NULL : "its symbols are not those in the recording";
 }

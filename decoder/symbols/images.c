@@ -77,12 +77,13 @@ static bool has_base_name(const char *recorded, const char *path) {
 
 // Makes the file the first choice for the recorded files of its name or build id, and says whether there are
 // any.
-static bool vouch_for(struct recording *recording, const char *path, const struct elf_summary *summary) {
+static bool vouch_for(struct recording *recording, const struct image_option *image,
+                      const struct elf_summary *summary) {
     bool is_recorded = false;
     FOR_EACH (file, &recording->mapped_files)
         if (build_ids_match(&(*file)->build_id, &summary->build_id) ||
-            has_base_name((*file)->exact_path, path)) {
-            (*file)->given_path = path;
+            has_base_name((*file)->exact_path, image->name)) {
+            (*file)->given_path = image->path;
             is_recorded = true;
         }
     return is_recorded;
@@ -93,7 +94,7 @@ static bool map_flat_image(struct recording *recording, const struct image_optio
     if (!image->has_address)
         return fail("image=%s is not a little-endian ELF file, so it needs an address: image=FILE@ADDRESS",
                     image->path);
-    struct mapped_file wanted = {.path = image->path, .kind = FILE_DUMP, .dump = file, .executable = true};
+    struct mapped_file wanted = {.path = image->name, .kind = FILE_DUMP, .dump = file, .executable = true};
     like.region.file = recording_add_file(recording, wanted);
     like.region.start = image->address;
     like.region.end = image->address + MIN(file->size, UINT64_MAX - image->address);
@@ -105,14 +106,13 @@ static bool map_elf_image(struct recording *recording, const struct image_option
                           const struct elf_summary *summary, struct change like, change_vector *changes) {
     if (!image->has_address && recording->has_processes) {
         // One that could lie anywhere may be meant for another recording of the trace.
-        if (vouch_for(recording, image->path, summary) || summary->is_position_independent ||
-            summary->relocatable)
+        if (vouch_for(recording, image, summary) || summary->is_position_independent || summary->relocatable)
             return true;
     }
     const struct segment *lowest = lowest_segment(summary);
     if (summary->relocatable || !summary->has_code || !lowest)
         return fail("image=%s has no linked code; give the file that the linker wrote", image->path);
-    like.region.file = add_elf_file(recording, image->path, image->path);
+    like.region.file = add_elf_file(recording, image->name, image->path);
     uint64_t slide = image->has_address ? image->address - lowest->address : 0;
     return like.region.file && map_segments(summary, slide, like, changes);
 }

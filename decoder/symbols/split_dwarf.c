@@ -132,8 +132,8 @@ static const char *text_of(Dwarf_Die *die, unsigned name) {
     return dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
-static void name_bundled_unit(const struct split_dwarf *split, char name[32]) {
-    snprintf(name, 32, "%016" PRIx64 ".dwo", split->id);
+static void name_bundled_unit(const struct split_dwarf *split, char name[BUNDLED_NAME_SIZE]) {
+    snprintf(name, BUNDLED_NAME_SIZE, "%016" PRIx64 ".dwo", split->id);
 }
 
 static bool find_own_file(struct line_index *index, struct unit *unit, Dwarf_Die *root) {
@@ -146,7 +146,7 @@ static bool find_own_file(struct line_index *index, struct unit *unit, Dwarf_Die
     if (!path)
         return false;
     struct search search = {.binary = index->binary, .accept = accept_own_file, .result = root};
-    char bundled_name[32];
+    char bundled_name[BUNDLED_NAME_SIZE];
     name_bundled_unit(index->split, bundled_name);
     search_bundle(&search, bundled_name);
     search_symfs(&search, path);
@@ -210,10 +210,10 @@ bool split_unit_open(struct line_index *index, struct unit *unit, Dwarf_Die *roo
     return true;
 }
 
-const char *split_unit_found_at(const struct line_index *index, char bundled_name[32]) {
+const char *split_unit_found_at(const struct line_index *index, char bundled_name[BUNDLED_NAME_SIZE]) {
     const struct split_dwarf *split = index->split;
     if (!split->own_file_found_at) {
-        snprintf(bundled_name, 32, BUNDLED_PACKAGE);
+        snprintf(bundled_name, BUNDLED_NAME_SIZE, BUNDLED_PACKAGE);
         return split->package_found_at;
     }
     name_bundled_unit(split, bundled_name);

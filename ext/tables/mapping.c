@@ -20,9 +20,9 @@ static const char *permissions_of(uint8_t permissions) {
     X(binary, TEXT, 0, text(MAPPED->path), "the recorded path or name") \
     X(build_id, TEXT, 0, text(MAPPED->build_id_text), "as recorded, in hexadecimal") \
     X(permissions, TEXT, 0, text(permissions_of(row->region.permissions)), "as in /proc/PID/maps") \
-    X(start_ns, INTEGER, 0, lifetime_bound(MAPPED->recording, row->born, MOMENT_FIRST), \
+    X(start_ns, INTEGER, MOMENT, lifetime_bound(MAPPED->recording, row->born, MOMENT_FIRST), \
       "when it appeared; the smallest integer if before the recording") \
-    X(end_ns, INTEGER, 0, lifetime_bound(MAPPED->recording, MIN(row->died, MAX(row->space->ended, row->born)), MOMENT_LAST), \
+    X(end_ns, INTEGER, MOMENT, lifetime_bound(MAPPED->recording, MIN(row->died, MAX(row->space->ended, row->born)), MOMENT_LAST), \
       "when it was replaced or its process ended; else the largest integer") \
     X(cpu, INTEGER, 0, known(row->space->cpu), "in a snapshot, the core whose dump it is") \
     X(memory_space, TEXT, 0, text(memory_space_name(row->region.memory_spaces)), \

@@ -1,4 +1,5 @@
 #include "ext/tables/sample_common.h"
+#include "ext/tables/type_columns.h"
 
 #define IF_RECORDED(field, value) WHEN(sample_has(row, field), value)
 
@@ -12,10 +13,25 @@ static bool has_address(const struct sample *sample) {
     return sample_has(sample, SAMPLE_ADDRESS) && sample->address;
 }
 
-static struct cell data_symbol_of(const struct sample *sample) {
-    if (!has_address(sample) || !is_host_mode(sample->mode))
-        return NO_VALUE;
-    return text(location_symbol_name(data_location_at(&sample->who, sample->address, sample->moment)));
+static struct data_access access_of(const struct sample *sample) {
+    return (struct data_access){.who = &sample->who,
+                                .moment = sample->moment,
+                                .address = sample->address,
+                                .has_address = has_address(sample) && is_host_mode(sample->mode)};
+}
+
+static struct location data_location_of_sample(struct sample_batch *batch, const struct sample *sample) {
+    struct data_access access = access_of(sample);
+    return data_location_of(&batch->data_fields, &access);
+}
+
+static const struct data_field *data_field_of_sample(struct sample_batch *batch,
+                                                     const struct sample *sample) {
+    struct data_access access = access_of(sample);
+    if (!access.has_address)
+        return &unknown_data_field;
+    access.instruction = sample_own_place(batch, sample);
+    return data_field_of(&batch->data_fields, &access);
 }
 
 static struct cell chain_end_of(struct sample_batch *batch, struct sample *sample) {
@@ -49,7 +65,7 @@ static struct cell weight_of(const struct sample *sample) {
       "virtual address accessed") \
     X(data_physical_address, INTEGER, VARIED, WHEN(row->physical_address, word(row->physical_address)), \
       "physical address accessed") \
-    X(data_symbol, TEXT, JOINED_ON, data_symbol_of(row), \
+    X(data_symbol, TEXT, JOINED_ON, text(location_symbol_name(data_location_of_sample(SAMPLES, row))), \
       "the variable accessed") \
     X(data_mapping, TEXT, 0, WHEN(has_address(row), binary_of(sample_place(SAMPLES, row, row->address, row->mode))), \
       "the name of the mapping accessed") \
@@ -65,7 +81,8 @@ static struct cell weight_of(const struct sample *sample) {
       "the functions of its call chain, outermost first, joined by semicolons") \
     X(chain_end, TEXT, NEEDS_STACKS, chain_end_of(SAMPLES, row), \
       "why unwinding stopped: complete, dump_ended, no_binary or no_rule; NULL for a recorded chain") \
-    X(cgroup, TEXT, 0, cgroup_of(SAMPLES, row), "the thread's control group, with perf record --all-cgroups")
+    X(cgroup, TEXT, 0, cgroup_of(SAMPLES, row), "the thread's control group, with perf record --all-cgroups") \
+    DATA_FIELD_COLUMNS(X, data_field_of_sample(SAMPLES, row), data_location_of_sample(SAMPLES, row))
 // clang-format on
 
 COLUMNS(DEFINE_READER)

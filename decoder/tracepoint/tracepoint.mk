@@ -1,0 +1,3 @@
+# The formats of tracepoints.
+LIBRARIES += libtraceevent
+LIBRARY_PACKAGES += libtraceevent-dev
