@@ -46,7 +46,7 @@ class Handmade:
     def who(self, ticks=0, pid=PID):
         return Who(pid, pid, self.ns(ticks), 0)
 
-    def map(self, path, code, address=BASE, ticks=0, pid=PID, build_id=b"", verified=False, **elf):
+    def map(self, path, code, address=BASE, ticks=0, pid=PID, build_id=b"", verified=False, size=None, **elf):
         """The recording has the file's build id only if it is `verified`."""
         data = code if isinstance(code, bytes) else machine_code(code or [0])
         if code is not None:
@@ -54,7 +54,7 @@ class Handmade:
             (self.folder / path[1:]).write_bytes(image)
         build_id = hashlib.sha1(data).digest() if verified else build_id
         offset = image.index(data) if code is not None else 0
-        self.recording.add(records.mmap2(self.who(ticks, pid), address, len(data), path, offset,
+        self.recording.add(records.mmap2(self.who(ticks, pid), address, size or len(data), path, offset,
                                          build_id=build_id), event=1)
 
     def trace(self, *fragments):

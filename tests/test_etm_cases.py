@@ -23,8 +23,8 @@ class Case(TestCase):
     def new(self, *arguments, **keywords):
         return Handmade(self.scratch(), *arguments, **keywords)
 
-    def assertBranches(self, handmade, expected, **keywords):
-        for decoder in "auto", "opencsd":
+    def assertBranches(self, handmade, expected, decoders=("auto", "opencsd"), **keywords):
+        for decoder in decoders:
             self.assertEqual(handmade.branches(decoder=decoder, **keywords), expected, decoder)
 
     def diagnostics(self, handmade):
@@ -40,6 +40,10 @@ class Following(Case):
         trace = START + ROUND + exception(2) + address(BASE + 12) + TRACE_ON + address(BASE + 12) + atoms("E")
         self.assertBranches(self.new().trace(trace),
                             [BEGIN, *ROUND_ROWS, ("call", 8, None), ("trace_on", None, 12), ("jump", 12, 0)])
+
+    def test_left_over_addresses_of_a_unit_that_traced_nothing(self):
+        switched_on = ASYNC + trace_info() + address(KERNEL)
+        self.assertBranches(self.new().trace(START + ROUND + switched_on * 2), [BEGIN, *ROUND_ROWS])
 
     def test_a_return_to_the_last_address(self):
         self.assertBranches(self.new().trace(START + atoms("EENE") + address(2**64 - 4) + atoms("E")),
@@ -255,6 +259,12 @@ class Times(Case):
         rows = handmade.query("SELECT from_binary, count(*) FROM etm_branch WHERE kind <> 'gap' GROUP BY 1")
         # The last branch fits both, but the later library has replaced the other by then.
         self.assertEqual(rows, [("/later", 3), ("/program", 3)])
+
+    def test_a_mapping_is_no_rival_where_its_file_has_no_code(self):
+        handmade = self.new(UNTIMED, code=None)
+        handmade.map("/loader", [a64.NOP], BASE - 0x100, verified=True, size=0x10000)
+        handmade.map("/program", CODE, ticks=5)
+        self.assertBranches(handmade.trace(START + atoms("E")), [BEGIN, ROUND_ROWS[0]], decoders=["auto"])
 
     def test_strays_leave_the_other_timestamps_as_recorded(self):
         for per_fragment in 1, 4, 400:

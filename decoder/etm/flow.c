@@ -14,8 +14,11 @@ bool flow_time(struct flow *flow, uint32_t position, int64_t *time, bool *is_exa
     uint32_t after = position + 1;
     if (count == 0)
         return false;
+    if (next < count && marks[next].after < after) // with dense timestamps, mostly the one after
+        next++;
     if ((next < count && marks[next].after < after) || (next > 0 && marks[next - 1].after >= after))
-        next = flow->time_hint = marks_before(&flow->times, after);
+        next = marks_before(&flow->times, after);
+    flow->time_hint = next;
     *is_exact = next < count && marks[next].after == after && marks[next].is_exact;
     if (next == 0 || next == count || marks[next].after == after) {
         *time = marks[MIN(next, count - 1)].value;
@@ -69,8 +72,9 @@ struct instruction flow_instruction(struct flow *flow, size_t row) {
 
     const struct step *range = &flow->steps[index];
     uint32_t skipped = (uint32_t)row - before[index];
-    struct instruction instruction = {range, view_place(step_link(flow, range)->from, range->from),
-                                      range->position + skipped};
+    struct instruction instruction = {.range = range,
+                                      .place = view_place(step_link(flow, range)->from, range->from),
+                                      .position = range->position + skipped};
     if (range_isa(range) != ISA_T32)
         instruction.place.pc += 4 * (uint64_t)skipped;
     for (uint8_t bytes[4]; range_isa(range) == ISA_T32 && skipped > 0; skipped--)

@@ -68,11 +68,17 @@ __attribute__((always_inline)) static inline void follow(struct follower *follow
         uint32_t taken = (uint32_t)atoms & (flags != KIND_NONE);
         if (variant.keeps_ranges) {
             uint32_t own_link = variant.is_general ? range_link(follower, block) : link;
-            *range++ = (struct step){start, last, position, own_link | flags | taken * RANGE_TAKEN};
+            *range++ = (struct step){.from = start,
+                                     .to = last,
+                                     .position = position,
+                                     .link_and_flags = own_link | flags | taken * RANGE_TAKEN};
         }
         position += block->instructions;
         if (variant.keeps_branches) {
-            *branch = (struct step){last, (uint32_t)(next->offset + bias), position - 1, link | flags};
+            *branch = (struct step){.from = last,
+                                    .to = (uint32_t)(next->offset + bias),
+                                    .position = position - 1,
+                                    .link_and_flags = link | flags};
             branch += taken;
         }
         if (variant.is_general && taken && (flags & STEP_KIND) == KIND_CALL)

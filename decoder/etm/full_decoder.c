@@ -37,14 +37,16 @@ static bool is_element(const struct packet *packet) {
 // OpenCSD reports a target only as the start of the next range, so the last one before a gap comes from the
 // opcode or the packets.
 static void settle(struct full_decoder *full) {
-    const struct packet *packet;
-    for (size_t i = full->last_element_packet + 1;
-         full->awaits_address && (packet = packet_at(full, i)) && !is_element(packet); i++)
+    for (size_t i = full->last_element_packet + 1; full->awaits_address; i++) {
+        const struct packet *packet = packet_at(full, i);
+        if (!packet || is_element(packet))
+            break;
         if (packet->type == PACKET_ADDRESS) {
             full->next = packet->value;
             full->has_next = true;
             break;
         }
+    }
     if (full->has_next)
         builder_arrive(full->builder, full->next);
     full->awaits_address = false;
@@ -69,16 +71,20 @@ static void distrust_until_address(struct full_decoder *full) {
         full->distrust_until = packet_at(full, next) ? packet_at(full, next)->offset : SIZE_MAX;
 }
 
+static enum step_kind kind_of_branch(const ocsd_generic_trace_elem *range) {
+    switch (range->last_i_subtype) {
+    case OCSD_S_INSTR_NONE: return range->last_instr_cond ? KIND_CONDITIONAL : KIND_JUMP;
+    case OCSD_S_INSTR_BR_LINK: return KIND_CALL;
+    case OCSD_S_INSTR_V8_ERET: return KIND_EXCEPTION_RETURN;
+    default: return KIND_RETURN;
+    }
+}
+
 static uint8_t flags_of(const ocsd_generic_trace_elem *range) {
     bool is_indirect = range->last_i_type == OCSD_INSTR_BR_INDIRECT;
     if (!is_indirect && range->last_i_type != OCSD_INSTR_BR)
         return KIND_NONE;
-    ocsd_instr_subtype subtype = range->last_i_subtype;
-    unsigned kind = subtype == OCSD_S_INSTR_BR_LINK   ? KIND_CALL
-                    : subtype == OCSD_S_INSTR_V8_ERET ? KIND_EXCEPTION_RETURN
-                    : subtype != OCSD_S_INSTR_NONE    ? KIND_RETURN
-                    : range->last_instr_cond          ? KIND_CONDITIONAL
-                                                      : KIND_JUMP;
+    unsigned kind = kind_of_branch(range);
     return (uint8_t)(kind | (is_indirect ? STEP_INDIRECT : 0) |
                      (range->last_instr_cond ? STEP_CONDITIONAL : 0));
 }
@@ -255,7 +261,8 @@ static void take_missing_code(struct full_decoder *full, uint64_t address) {
         (full->builder->gap.is_open && exception_address(full) && !full->saw_address))
         return;
     builder_add_missing_code(full->builder, address);
-    full->has_next = full->awaits_address = false;
+    full->has_next = false;
+    full->awaits_address = false;
 }
 
 static void take_timestamp(struct full_decoder *full, uint64_t sent) {
@@ -274,7 +281,8 @@ static void take_element(struct full_decoder *full, const ocsd_generic_trace_ele
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
         builder_resume(full->builder, element->st_addr);
         builder_add_gap(full->builder, NOTE_unknown_path, &element->st_addr);
-        full->has_next = full->awaits_address = false;
+        full->has_next = false;
+        full->awaits_address = false;
         break;
     case OCSD_GEN_TRC_ELEM_TRACE_ON:
         add_gap(full, element->trace_on_reason == TRACE_ON_OVERFLOW ? NOTE_overflow : NOTE_trace_on);
@@ -296,9 +304,10 @@ static void take_element(struct full_decoder *full, const ocsd_generic_trace_ele
 static bool on_element(void *context, uint32_t index, const ocsd_generic_trace_elem *element) {
     struct full_decoder *full = context;
     struct builder *builder = full->builder;
-    for (const struct packet *packet; (packet = packet_at(full, full->packet)) && packet->offset < index;
-         full->packet++)
+    for (; packet_at(full, full->packet) && packet_at(full, full->packet)->offset < index; full->packet++) {
+        const struct packet *packet = packet_at(full, full->packet);
         full->saw_address = packet->type == PACKET_ADDRESS || (full->saw_address && !is_element(packet));
+    }
     full->bytes_walked = 0;
     builder_reach(builder, MAX(index, builder->offset));
     full->is_stopped |= failed() || (++full->element_count % ELEMENTS_PER_POLL == 0 && !keep_going()) ||

@@ -2,25 +2,33 @@
 #include "decoder/base/cancellation.h"
 #include "decoder/etm/layout.h"
 
+static void set_summary(struct lane *lane, struct chunk *chunk, const uint8_t *frames) {
+    struct frame_summary summary;
+    frames_summarise(frames, chunk_size(chunk), &summary);
+    pthread_mutex_lock(&lane->layout->lock);
+    if (!chunk->is_summarised)
+        chunk->index.frames = summary;
+    chunk->is_summarised = true;
+    pthread_mutex_unlock(&lane->layout->lock);
+}
+
 static bool summarise(struct lane *lane, struct chunk *chunk, const uint8_t *frames) {
     if (chunk->is_summarised)
         return true;
+    if (frames) {
+        set_summary(lane, chunk, frames);
+        return true;
+    }
     struct recycler *recycler = lane->layout->input->recycler;
     struct extent bytes = chunk->fragment->bytes;
     byte_vector loaded = {0};
-    bool ok = frames || (keep_going() && vector_borrow(recycler, &loaded, chunk_size(chunk) + 1) &&
-                         file_read_onto(bytes.file, bytes.offset + chunk->start, chunk_size(chunk), &loaded));
-    if (ok) {
-        struct frame_summary summary;
-        frames_summarise(frames ? frames : loaded.items, chunk_size(chunk), &summary);
-        pthread_mutex_lock(&lane->layout->lock);
-        if (!chunk->is_summarised)
-            chunk->index.frames = summary;
-        chunk->is_summarised = true;
-        pthread_mutex_unlock(&lane->layout->lock);
-    }
+    if (!keep_going() || !vector_borrow(recycler, &loaded, chunk_size(chunk) + 1))
+        return false;
+    bool is_read = file_read_onto(bytes.file, bytes.offset + chunk->start, chunk_size(chunk), &loaded);
+    if (is_read)
+        set_summary(lane, chunk, loaded.items);
     vector_return(recycler, &loaded);
-    return ok;
+    return is_read;
 }
 
 bool chunk_resolve(struct lane *lane, struct chunk *chunk, const uint8_t *frames) {
@@ -99,24 +107,30 @@ struct chunk *piece_chunk(const struct stream *stream, size_t number) {
     return &detail->lane->chunks.items[number / detail->pieces_per_chunk];
 }
 
+// A thread's chunk can mix sources. Its pieces take them in the order in which they appear.
+static const struct trace_unit *nth_unit(const struct lane *lane, const struct chunk *chunk, size_t wanted,
+                                         int32_t *cpu) {
+    uint8_t ids[MAX_TRACE_ID + 1];
+    size_t count = chunk_ids(chunk, ids), found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct trace_unit *unit = lane_unit(lane, chunk, ids[i], cpu);
+        if (unit && found == wanted)
+            return unit;
+        found += unit != NULL;
+    }
+    return NULL;
+}
+
 static struct piece piece_in_resolved(const struct stream *stream, size_t number) {
     const struct etm_stream *detail = stream->detail;
-    struct piece piece = {stream, detail->lane, piece_chunk(stream, number), detail->unit, stream->cpu};
-    if (detail->unit || piece.lane->is_raw) {
-        if (!detail->unit)
-            piece.unit = lane_unit(piece.lane, piece.chunk, 0, &piece.cpu);
-        else if (!piece.lane->is_raw && !chunk_holds(piece.chunk, piece.unit->trace_id))
-            piece.unit = NULL;
-        return piece;
-    }
-    uint8_t ids[MAX_TRACE_ID + 1];
-    size_t count = chunk_ids(piece.chunk, ids), wanted = number % detail->pieces_per_chunk;
-    for (size_t i = 0; i < count && wanted < count; i++) {
-        piece.unit = lane_unit(piece.lane, piece.chunk, ids[i], &piece.cpu);
-        if (piece.unit && wanted-- == 0)
-            return piece;
-    }
-    piece.unit = NULL;
+    struct piece piece = {
+        .stream = stream, .lane = detail->lane, .chunk = piece_chunk(stream, number), .cpu = stream->cpu};
+    if (detail->unit && (piece.lane->is_raw || chunk_holds(piece.chunk, detail->unit->trace_id)))
+        piece.unit = detail->unit;
+    else if (!detail->unit && piece.lane->is_raw)
+        piece.unit = lane_unit(piece.lane, piece.chunk, 0, &piece.cpu);
+    else if (!detail->unit)
+        piece.unit = nth_unit(piece.lane, piece.chunk, number % detail->pieces_per_chunk, &piece.cpu);
     return piece;
 }
 

@@ -16,15 +16,20 @@ static const char *const m_profile_exceptions[16] = {
     [11] = "call", "debug_monitor", [14] = "pendsv", "systick"};
 // clang-format on
 
+static const char *name_in(const char *const *names, size_t count, uint32_t number) {
+    return number < count && names[number] ? names[number] : "other";
+}
+
 const char *exception_name(const struct trace_unit *unit, uint32_t number) {
-    const char *name = NULL;
-    if (unit->profile == 'M' && !is_old_protocol(unit))
-        name = number < COUNT_OF(m_profile_exceptions) ? m_profile_exceptions[number] : "irq";
-    else if (unit->profile != 'M' && is_old_protocol(unit) && number < COUNT_OF(etm3_exceptions))
-        name = etm3_exceptions[number];
-    else if (unit->profile != 'M' && number < COUNT_OF(etm4_exceptions))
-        name = etm4_exceptions[number];
-    return name ? name : "other";
+    if (unit->profile == 'M' && is_old_protocol(unit))
+        return "other";
+    if (unit->profile == 'M' && number >= COUNT_OF(m_profile_exceptions))
+        return "irq";
+    if (unit->profile == 'M')
+        return name_in(m_profile_exceptions, COUNT_OF(m_profile_exceptions), number);
+    if (is_old_protocol(unit))
+        return name_in(etm3_exceptions, COUNT_OF(etm3_exceptions), number);
+    return name_in(etm4_exceptions, COUNT_OF(etm4_exceptions), number);
 }
 
 bool exception_is_call(const struct trace_unit *unit, uint32_t number) {

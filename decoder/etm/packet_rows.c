@@ -16,7 +16,8 @@ static bool add_row(struct packet_batch *batch, uint32_t first, uint32_t offset)
         before->size = offset - before->offset;
     bool is_owned =
         offset >= batch->loaded.own_start && offset < MIN(batch->loaded.own_end, batch->loaded.bytes.count);
-    return !is_owned || vector_push(&batch->rows, (struct packet_row){first, 1, offset, 0});
+    return !is_owned ||
+           vector_push(&batch->rows, (struct packet_row){.first = first, .count = 1, .offset = offset});
 }
 
 static bool list_packets(struct packet_batch *batch) {
@@ -63,9 +64,12 @@ struct batch *decode_packet_rows(const struct stream *stream, size_t piece) {
     if (!batch)
         return NULL;
     if (piece_bytes_load(&batch->loaded, stream, piece, LOAD_WITH_OFFSETS) &&
-        batch->loaded.start != NO_SYNC_FOUND &&
-        (is_old_protocol(batch->loaded.piece.unit) ? list_old_packets : list_packets)(batch))
-        add_row(batch, 0, (uint32_t)batch->loaded.bytes.count);
+        batch->loaded.start != NO_SYNC_FOUND) {
+        bool is_listed =
+            is_old_protocol(batch->loaded.piece.unit) ? list_old_packets(batch) : list_packets(batch);
+        if (is_listed) // this gives the last row its size
+            add_row(batch, 0, (uint32_t)batch->loaded.bytes.count);
+    }
     batch->batch.count = batch->rows.count;
     batch->batch.bytes += vector_bytes(&batch->rows) + vector_bytes(&batch->packets.list) +
                           vector_bytes(&batch->texts) + vector_bytes(&batch->loaded.bytes) +

@@ -3,11 +3,13 @@
 
 #include "decoder/etm/packets.h"
 
+// One packet on the wire.
 struct packet_row {
     uint32_t first, count; // in the packet list; for ETMv3 and PTM, `first` is where its text starts
     uint32_t offset, size;
 };
 
+// The rows, and the bytes and packets that they point into.
 struct packet_batch {
     struct batch batch;
     struct piece_bytes loaded;

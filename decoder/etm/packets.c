@@ -66,18 +66,20 @@ static bool is_in_sequence(struct parser *parser, const struct packet *parsed, s
     return true;
 }
 
-// A unit that has just been switched on can send an old address between Trace Info and Trace On. Nothing ran
-// there.
-static void drop_left_over_address(struct packets *packets) {
+// A unit that has just been switched on can send an old address after Trace Info. Nothing ran there. Trace On
+// shows that, and so does a new start before the context that a true address would have had.
+static void drop_left_over_address(struct packets *packets, bool is_at_trace_on) {
     enum { LONGEST_PREAMBLE = 8 };
     struct packet *list = packets->list.items, *address = NULL;
     for (size_t i = packets->list.count; i-- > 0 && packets->list.count - i <= LONGEST_PREAMBLE;) {
         enum packet_type type = list[i].type;
+        bool may_lie_between =
+            type == PACKET_TIMESTAMP || type == PACKET_CYCLES || (type == PACKET_CONTEXT && is_at_trace_on);
         if (type == PACKET_TRACE_INFO && address)
             address->type = PACKET_OTHER;
         if (type == PACKET_ADDRESS && !address)
             address = &list[i];
-        else if (type != PACKET_CONTEXT && type != PACKET_TIMESTAMP && type != PACKET_CYCLES)
+        else if (!may_lie_between)
             return;
     }
 }
@@ -87,8 +89,8 @@ static void keep(struct parser *parser, struct packet packet) {
     if (parser->mode != PARSE_TO_LIST) {
         if (packet.type == PACKET_OTHER || (packet.type == PACKET_TIMESTAMP && parser->awaits_marker))
             return;
-        if (packet.type == PACKET_TRACE_ON)
-            drop_left_over_address(packets);
+        if (packet.type == PACKET_TRACE_ON || packet.type == PACKET_SYNC)
+            drop_left_over_address(packets, packet.type == PACKET_TRACE_ON);
     }
     if (packet.type == PACKET_ATOMS)
         packets->atom_count += packet.detail;
@@ -217,6 +219,8 @@ static bool add_break(struct parser *parser, size_t at, enum note_kind reason, b
     // An exception or a Q element that lost its address goes too.
     if (parser->expects_address && parser->mode != PARSE_TO_LIST && list->count)
         at = list->items[--list->count].offset;
+    if (parser->mode != PARSE_TO_LIST)
+        drop_left_over_address(parser->packets, false);
     parser->expects_address = false;
     parser->has_info = false;
     struct packet packet = {

@@ -2,8 +2,9 @@
 
 #include "decoder/base/cancellation.h"
 
-enum { SHORT_OVERLAP = 512, LONG_OVERLAP = 8192, FIRST_EXTENSION = 8192 };
+enum { SHORT_OVERLAP = 512, LONG_OVERLAP = 8192, FIRST_EXTENSION = 8192, OLD_SYNC_SIZE = 6 };
 
+// How far the reading of a piece has come.
 struct loader {
     struct piece_bytes *loaded;
     struct recycler *recycler;
@@ -25,7 +26,7 @@ size_t longest_stretch(const struct stream *stream) {
 
 size_t find_sync(const struct piece_bytes *loaded, size_t from, size_t before) {
     static const uint8_t sync[SYNC_SIZE] = {[SYNC_SIZE - 1] = 0x80};
-    size_t size = is_old_protocol(loaded->piece.unit) ? 6 : SYNC_SIZE;
+    size_t size = is_old_protocol(loaded->piece.unit) ? OLD_SYNC_SIZE : SYNC_SIZE;
     size_t end = MIN(loaded->bytes.count, before + size - 1);
     const uint8_t *bytes = loaded->bytes.items;
     for (size_t at = from + size - 1; at < end; at++) {
@@ -50,7 +51,8 @@ uint64_t file_offset_of(const struct piece_bytes *loaded, size_t at) {
 static bool add_break(struct piece_bytes *loaded, enum note_kind reason) {
     bool is_repeat = loaded->breaks.count && vector_last(&loaded->breaks)->at == loaded->bytes.count;
     return is_repeat ||
-           vector_push(&loaded->breaks, (struct discontinuity){(uint32_t)loaded->bytes.count, reason});
+           vector_push(&loaded->breaks,
+                       (struct discontinuity){.at = (uint32_t)loaded->bytes.count, .reason = reason});
 }
 
 static bool unpack_frames(struct loader *loader, uint64_t file_offset) {
@@ -72,7 +74,8 @@ static bool unpack_frames(struct loader *loader, uint64_t file_offset) {
                 return false;
         }
         if (loader->keeps_offsets && count > before &&
-            !vector_push(&loaded->origins, (struct origin_mark){(uint32_t)before, file_offset + at}))
+            !vector_push(&loaded->origins,
+                         (struct origin_mark){.at = (uint32_t)before, .file_offset = file_offset + at}))
             return false;
     }
     loader->current_id = id;
@@ -86,12 +89,16 @@ static bool read_from_chunk(struct loader *loader, size_t size) {
     uint64_t offset = whole.offset + loader->chunk->start + loader->used;
     size = MIN(size, chunk_size(loader->chunk) - loader->used);
     loader->used += size;
-    if (loaded->piece.lane->is_raw)
-        return vector_push(&loaded->origins, (struct origin_mark){(uint32_t)loaded->bytes.count, offset}) &&
+    if (loaded->piece.lane->is_raw) {
+        struct origin_mark origin = {.at = (uint32_t)loaded->bytes.count, .file_offset = offset};
+        return vector_push(&loaded->origins, origin) &&
                file_read_onto(whole.file, offset, size, &loaded->bytes);
+    }
     loader->frames.count = 0;
-    return file_read_onto(whole.file, offset, size, &loader->frames) &&
-           vector_reserve(&loaded->bytes, size + FRAME_SIZE) && unpack_frames(loader, offset);
+    if (!file_read_onto(whole.file, offset, size, &loader->frames) ||
+        !vector_reserve(&loaded->bytes, size + FRAME_SIZE))
+        return false;
+    return unpack_frames(loader, offset);
 }
 
 // Reads on, past the chunks that lack the source.
@@ -131,21 +138,28 @@ static bool drop_beyond(struct piece_bytes *loaded, size_t limit) {
     return ok;
 }
 
-static bool extend_to_handover(struct loader *loader) {
+// Reads on to the first sync point after the piece's own chunk. NO_SYNC_FOUND if there is none, and on
+// failure.
+static size_t find_next_sync(struct loader *loader) {
     struct piece_bytes *loaded = loader->loaded;
-    size_t overlap = overlap_for(loaded->piece.unit), limit = longest_stretch(loaded->piece.stream);
-    size_t from = loaded->chunk_end, next;
-    for (size_t step = FIRST_EXTENSION;
-         (next = find_sync(loaded, from, loaded->bytes.count)) == NO_SYNC_FOUND;
-         step = MIN(step * 2, CHUNK_SIZE)) {
-        if (loaded->reaches_fragment_end)
-            return true;
+    size_t limit = longest_stretch(loaded->piece.stream), from = loaded->chunk_end;
+    for (size_t step = FIRST_EXTENSION;; step = MIN(step * 2, CHUNK_SIZE)) {
+        size_t next = find_sync(loaded, from, loaded->bytes.count);
+        if (next != NO_SYNC_FOUND || loaded->reaches_fragment_end)
+            return next;
         if (loaded->bytes.count > limit + SYNC_SIZE && !drop_beyond(loaded, limit))
-            return false;
+            return NO_SYNC_FOUND;
         from = MAX(loaded->chunk_end + SYNC_SIZE, loaded->bytes.count) - SYNC_SIZE;
         if (!extend(loader, step))
-            return false;
+            return NO_SYNC_FOUND;
     }
+}
+
+static bool extend_to_handover(struct loader *loader) {
+    struct piece_bytes *loaded = loader->loaded;
+    size_t overlap = overlap_for(loaded->piece.unit), next = find_next_sync(loader);
+    if (next == NO_SYNC_FOUND)
+        return !failed();
     loaded->own_end = next + overlap;
     if (!extend_to(loader, next + 2 * overlap + 1))
         return false;
@@ -164,15 +178,22 @@ static bool opens_fragment(const struct piece *piece) {
     return true;
 }
 
+static bool read_and_resolve(struct loader *loader, struct lane *lane, uint64_t offset) {
+    struct chunk *chunk = loader->chunk;
+    if (!vector_borrow(loader->recycler, &loader->frames, chunk_size(chunk) + 1))
+        return false;
+    if (!file_read_onto(chunk->fragment->bytes.file, offset, chunk_size(chunk), &loader->frames))
+        return false;
+    return chunk_resolve(lane, chunk, loader->frames.items);
+}
+
 static bool read_own_chunk(struct loader *loader, const struct stream *stream, size_t number) {
     struct piece_bytes *loaded = loader->loaded;
     struct lane *lane = ((struct etm_stream *)stream->detail)->lane;
     struct chunk *chunk = loader->chunk;
     uint64_t offset = chunk->fragment->bytes.offset + chunk->start;
     size_t size = chunk_size(chunk);
-    if (!lane->is_raw && !(vector_borrow(loader->recycler, &loader->frames, size + 1) &&
-                           file_read_onto(chunk->fragment->bytes.file, offset, size, &loader->frames) &&
-                           chunk_resolve(lane, chunk, loader->frames.items)))
+    if (!lane->is_raw && !read_and_resolve(loader, lane, offset))
         return false;
     if (!piece_find(stream, number, &loaded->piece) || !loaded->piece.unit)
         return !failed();
@@ -205,7 +226,9 @@ static bool load(struct loader *loader, const struct stream *stream, size_t numb
 bool piece_bytes_load(struct piece_bytes *loaded, const struct stream *stream, size_t number,
                       enum load_mode mode) {
     *loaded = (struct piece_bytes){.piece.stream = stream, .start = NO_SYNC_FOUND, .own_end = SIZE_MAX};
-    struct loader loader = {loaded, stream->input->recycler, piece_chunk(stream, number),
+    struct loader loader = {.loaded = loaded,
+                            .recycler = stream->input->recycler,
+                            .chunk = piece_chunk(stream, number),
                             .keeps_offsets = mode == LOAD_WITH_OFFSETS || mode == LOAD_CHUNK_WITH_OFFSETS};
     bool ok = piece_is_known_empty(stream, number) || load(&loader, stream, number, mode);
     vector_return(loader.recycler, &loader.frames);

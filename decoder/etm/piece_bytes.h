@@ -16,11 +16,13 @@ struct discontinuity {
     enum note_kind reason;
 };
 
+// Where in the file the bytes from `at` on lie.
 struct origin_mark {
     uint32_t at;
     uint64_t file_offset;
 };
 
+// The bytes, and what is known about their offsets.
 struct piece_bytes {
     struct piece piece;
     byte_vector bytes;
@@ -44,5 +46,5 @@ void piece_bytes_free(struct piece_bytes *loaded);
 size_t find_sync(const struct piece_bytes *loaded, size_t from, size_t before);
 // For formatted trace, the offset of the frame. Needs a load with offsets.
 uint64_t file_offset_of(const struct piece_bytes *loaded, size_t at);
-// Rows are bounded by the memory option, so a stretch without sync points is too.
+// A stretch without sync points is decoded as a whole, so the memory option bounds it.
 size_t longest_stretch(const struct stream *stream);

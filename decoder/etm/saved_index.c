@@ -7,11 +7,13 @@
 static const char magic[16] = "armtrace index\n";
 enum { ENTRY_SIZE = MAX_TRACE_ID + 8 };
 
+// A chunk that has an entry in the file.
 struct indexed_chunk {
     struct lane *lane;
     struct chunk *chunk;
 };
 
+// What the file is to describe.
 struct index {
     VECTOR(struct indexed_chunk) chunks;
     uint64_t fingerprint;
@@ -34,7 +36,8 @@ static bool list_chunks(struct index *index, struct input *input) {
     if (etm_layout_of(input))
         FOR_EACH (lane, &etm_layout_of(input)->lanes)
             FOR_EACH (chunk, &(*lane)->chunks)
-                if (!(*lane)->is_raw && !vector_push(&index->chunks, (struct indexed_chunk){*lane, chunk}))
+                if (!(*lane)->is_raw &&
+                    !vector_push(&index->chunks, (struct indexed_chunk){.lane = *lane, .chunk = chunk}))
                     return false;
     return true;
 }
@@ -58,9 +61,21 @@ static bool adopt(struct index *index, struct reader reader) {
         adopted->first_id = (uint8_t)read_integer(&reader, 1);
         adopted->frames.barriers = read_u16(&reader);
         adopted->frames.triggers = read_u16(&reader);
-        entry->chunk->is_summarised = entry->chunk->is_resolved = true;
+        entry->chunk->is_summarised = true;
+        entry->chunk->is_resolved = true;
     }
     return true;
+}
+
+static bool load_from(struct index *index, const struct file *file, const char *path, byte_vector *bytes) {
+    bool has_right_size = file->size == size_of(index);
+    if (!file_read_onto(file, 0, has_right_size ? file->size : MIN(file->size, sizeof magic), bytes))
+        return false;
+    if (memcmp(bytes->items, magic, MIN(bytes->count, sizeof magic)) != 0)
+        return fail(
+            "index=%s: that file is not an armtrace index, so it was left as it is; choose another name",
+            path);
+    return has_right_size && adopt(index, reader_of(bytes->items, bytes->count));
 }
 
 // False without failure when the index must be built.
@@ -68,16 +83,7 @@ static bool load(struct index *index, const char *path) {
     struct stat status;
     struct file *file = lstat(path, &status) == 0 ? file_open(path) : NULL;
     byte_vector bytes = {0};
-    bool is_loaded = false;
-    if (file &&
-        file_read_onto(file, 0, file->size == size_of(index) ? file->size : MIN(file->size, sizeof magic),
-                       &bytes)) {
-        if (memcmp(bytes.items, magic, MIN(bytes.count, sizeof magic)) != 0)
-            fail("index=%s: that file is not an armtrace index, so it was left as it is; choose another name",
-                 path);
-        else
-            is_loaded = bytes.count == size_of(index) && adopt(index, reader_of(bytes.items, bytes.count));
-    }
+    bool is_loaded = file && load_from(index, file, path, &bytes);
     vector_free(&bytes);
     file_close(file);
     return is_loaded;
@@ -88,30 +94,38 @@ static bool resolve(void *context, size_t number) {
     return chunk_resolve(entry->lane, entry->chunk, NULL);
 }
 
-static bool save(const struct index *index, const char *path) {
+// The room has been reserved.
+static void append_entry(byte_vector *bytes, const struct chunk_index *entry) {
+    const struct frame_summary *frames = &entry->frames;
+    const uint8_t small[] = {frames->id_count, frames->last_id, frames->has_leading_data, entry->first_id};
+    const uint16_t counts[] = {frames->barriers, frames->triggers};
+    bytes_append(bytes, frames->ids, MAX_TRACE_ID);
+    bytes_append(bytes, small, sizeof small);
+    bytes_append(bytes, counts, sizeof counts);
+}
+
+static void save(const struct index *index, const char *path) {
     byte_vector bytes = {0};
-    bool ok = bytes_append(&bytes, magic, sizeof magic) && bytes_append(&bytes, &index->fingerprint, 8);
-    FOR_EACH (entry, &index->chunks) {
-        const struct frame_summary *frames = &entry->chunk->index.frames;
-        const uint8_t small[] = {frames->id_count, frames->last_id, frames->has_leading_data,
-                                 entry->chunk->index.first_id};
-        const uint16_t counts[] = {frames->barriers, frames->triggers};
-        ok = ok && bytes_append(&bytes, frames->ids, MAX_TRACE_ID) &&
-             bytes_append(&bytes, small, sizeof small) && bytes_append(&bytes, counts, sizeof counts);
-    }
+    if (!vector_reserve(&bytes, size_of(index) + 1))
+        return;
+    bytes_append(&bytes, magic, sizeof magic);
+    bytes_append(&bytes, &index->fingerprint, sizeof index->fingerprint);
+    FOR_EACH (entry, &index->chunks)
+        append_entry(&bytes, &entry->chunk->index);
     uint64_t checksum = hash_bytes(0, bytes.items, bytes.count);
-    struct replacement *output = ok && bytes_append(&bytes, &checksum, 8) ? replacement_start(path) : NULL;
-    ok = output && replacement_finish(output, replacement_write(output, bytes.items, bytes.count));
+    bytes_append(&bytes, &checksum, sizeof checksum);
+    struct replacement *output = failed() ? NULL : replacement_start(path);
+    if (output)
+        replacement_finish(output, replacement_write(output, bytes.items, bytes.count));
     vector_free(&bytes);
-    return ok;
 }
 
 bool saved_index_use(const char *path, struct input *const *inputs, size_t input_count) {
     struct index index = {.fingerprint = hash_mix(hash_text(ARMTRACE_VERSION), CHUNK_SIZE)};
-    for (size_t i = 0; i < input_count && list_chunks(&index, inputs[i]); i++)
-        continue;
-    if (!failed() && !load(&index, path) && !failed() &&
-        run_in_parallel(inputs[0]->workers, index.chunks.count, resolve, &index))
+    for (size_t i = 0; i < input_count && !failed(); i++)
+        list_chunks(&index, inputs[i]);
+    bool is_loaded = !failed() && load(&index, path);
+    if (!is_loaded && !failed() && run_in_parallel(inputs[0]->workers, index.chunks.count, resolve, &index))
         save(&index, path);
     vector_free(&index.chunks);
     return !failed();

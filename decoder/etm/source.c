@@ -30,24 +30,32 @@ static void summarise_frames(const struct piece *piece, struct piece_summary *su
     summary->triggers = piece->chunk->index.frames.triggers;
 }
 
+static void summarise_loaded(const struct piece_bytes *loaded, struct piece_summary *summary) {
+    const struct chunk *chunk = loaded->piece.chunk;
+    struct extent whole = chunk->fragment->bytes;
+    *summary = (struct piece_summary){
+        .fragment = chunk->fragment,
+        .bytes = {.file = whole.file, .offset = whole.offset + chunk->start, .size = chunk_size(chunk)},
+        .trace_id = -1,
+        .first_sync_offset = -1,
+        .frame_syncs = -1,
+        .triggers = -1,
+        .is_first = chunk->start == 0,
+        .is_last = chunk_ends_fragment(chunk)};
+    if (!loaded->piece.lane->is_raw)
+        summarise_frames(&loaded->piece, summary);
+    size_t sync = find_sync(loaded, 0, loaded->chunk_end);
+    if (sync != NO_SYNC_FOUND)
+        summary->first_sync_offset = (int64_t)file_offset_of(loaded, sync);
+    for (; sync != NO_SYNC_FOUND; sync = find_sync(loaded, sync + 1, loaded->chunk_end))
+        summary->sync_points++;
+}
+
 static bool summarise(const struct stream *stream, size_t number, struct piece_summary *summary) {
     struct piece_bytes loaded;
-    summary->is_empty =
-        !piece_bytes_load(&loaded, stream, number, LOAD_CHUNK_WITH_OFFSETS) || !loaded.piece.unit;
-    if (!summary->is_empty) {
-        const struct chunk *chunk = loaded.piece.chunk;
-        summary->fragment = chunk->fragment;
-        summary->bytes = (struct extent){chunk->fragment->bytes.file,
-                                         chunk->fragment->bytes.offset + chunk->start, chunk_size(chunk)};
-        summary->is_first = chunk->start == 0;
-        summary->is_last = chunk_ends_fragment(chunk);
-        summary->trace_id = summary->first_sync_offset = summary->frame_syncs = summary->triggers = -1;
-        if (!loaded.piece.lane->is_raw)
-            summarise_frames(&loaded.piece, summary);
-        for (size_t at = 0; (at = find_sync(&loaded, at, loaded.chunk_end)) != NO_SYNC_FOUND; at++)
-            if (summary->sync_points++ == 0)
-                summary->first_sync_offset = (int64_t)file_offset_of(&loaded, at);
-    }
+    summary->is_empty = true;
+    if (piece_bytes_load(&loaded, stream, number, LOAD_CHUNK_WITH_OFFSETS) && loaded.piece.unit)
+        summarise_loaded(&loaded, summary);
     piece_bytes_free(&loaded);
     return !failed();
 }
@@ -60,14 +68,20 @@ static bool note_stray_id(const struct recording *recording, const struct chunk 
     FOR_EACH (unit, &recording->units)
         if (length + 8 < sizeof subject && unit->trace_id)
             length += (size_t)snprintf(subject + length, sizeof subject - length, " 0x%02x", unit->trace_id);
-    return notes_add(notes, (struct note){NOTE_trace_id_mismatch, UNKNOWN_ID,
-                                          chunk->fragment->bytes.offset + chunk->start, 1, subject});
+    return notes_add(notes, (struct note){.kind = NOTE_trace_id_mismatch,
+                                          .cpu = UNKNOWN_ID,
+                                          .offset = chunk->fragment->bytes.offset + chunk->start,
+                                          .amount = 1,
+                                          .subject = subject});
 }
 
 static bool check_chunk(struct lane *lane, struct chunk *chunk, struct notes *notes) {
     const struct recording *recording = lane->layout->input->recording;
-    struct note note = {NOTE_unsupported_trace, chunk->fragment->cpu, chunk->fragment->bytes.offset,
-                        chunk_size(chunk), "trace with no trace unit described"};
+    struct note note = {.kind = NOTE_unsupported_trace,
+                        .cpu = chunk->fragment->cpu,
+                        .offset = chunk->fragment->bytes.offset,
+                        .amount = chunk_size(chunk),
+                        .subject = "trace with no trace unit described"};
     uint8_t ids[MAX_TRACE_ID + 1];
     int32_t cpu;
     if (lane->is_raw || (!lane->units.count && !recording->has_processes))
@@ -77,8 +91,11 @@ static bool check_chunk(struct lane *lane, struct chunk *chunk, struct notes *no
     for (size_t i = 0, count = chunk_ids(chunk, ids); i < count; i++)
         if (!lane_unit(lane, chunk, ids[i], &cpu) && !note_stray_id(recording, chunk, ids[i], notes))
             return false;
-    note = (struct note){NOTE_aux_truncated, UNKNOWN_ID, note.offset + chunk->start,
-                         chunk->index.frames.barriers, "barrier frames"};
+    note = (struct note){.kind = NOTE_aux_truncated,
+                         .cpu = UNKNOWN_ID,
+                         .offset = note.offset + chunk->start,
+                         .amount = chunk->index.frames.barriers,
+                         .subject = "barrier frames"};
     return note.amount == 0 || notes_add(notes, note);
 }
 

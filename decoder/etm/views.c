@@ -154,15 +154,30 @@ void builder_cross_boundary(struct builder *builder, size_t index) {
     refresh(builder, false);
 }
 
+// A loader first maps a file over the whole span that it needs, holes and data included.
+static bool may_hold_code(const struct mapping *mapping, uint64_t address) {
+    struct location location = place_location(place_in(mapping, address));
+    const struct binary *binary = mapping->region.file->binary;
+    if (binary->file->kind != FILE_USER || !binary->image.file)
+        return true;
+    const struct segment *segment =
+        location.binary ? segment_with_address(&binary->image.summary, location.address) : NULL;
+    return segment && segment->executable;
+}
+
 size_t builder_rival_windows(struct builder *builder, uint64_t address, struct window windows[MOST_RIVALS]) {
     const struct mapping *rivals[MOST_RIVALS];
     struct window whole = builder->viewpoint.window;
     size_t rival_count = place_candidates(&builder->viewpoint.who, address, whole, rivals, MOST_RIVALS);
     size_t count = 0;
+    const struct mapping *before = NULL;
     for (size_t i = 0; rival_count <= MOST_RIVALS && i < rival_count; i++) {
-        if (i == 0 || !hold_same_code(&rivals[i - 1]->region, &rivals[i]->region))
-            windows[count++].since = MAX(whole.since, rivals[i]->born);
-        windows[count - 1].until = MIN(whole.until, rivals[i]->died - 1);
+        const struct mapping *rival = may_hold_code(rivals[i], address) ? rivals[i] : NULL;
+        if (rival && (!before || !hold_same_code(&before->region, &rival->region)))
+            windows[count++].since = MAX(whole.since, rival->born);
+        if (rival)
+            windows[count - 1].until = MIN(whole.until, rival->died - 1);
+        before = rival;
     }
     return count;
 }

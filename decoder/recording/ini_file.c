@@ -9,6 +9,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { MAX_INI_ENTRIES = 10000 };
 
+// Where inih has got to in the text.
 struct parse {
     struct ini_file *ini;
     struct arena *arena;
@@ -23,8 +24,15 @@ static void adapt_line(char *line) {
     if (comment)
         comment[1] = ';';
     const char *equals = strchr(line, '=');
-    for (char *colon; equals && (colon = memchr(line, ':', (size_t)(equals - line)));)
-        *colon = ' ';
+    for (char *at = line; equals && at < equals; at++)
+        if (*at == ':')
+            *at = ' ';
+}
+
+static const char *after_line_end(const char *end) {
+    if (starts_with(end, "\r\n"))
+        return end + 2;
+    return *end ? end + 1 : end;
 }
 
 // Feeds inih lines without their indent, which it would take for a continuation, and uses just that to pass
@@ -47,8 +55,7 @@ static char *next_line(char *line, int size, void *context) {
              (int)(comma ? (size_t)(comma - start) : MIN(length, room)), start);
     adapt_line(line);
     parse->continues = comma != NULL;
-    parse->rest =
-        comma ? comma + 1 : start + length + (starts_with(start + length, "\r\n") ? 2 : !!start[length]);
+    parse->rest = comma ? comma + 1 : after_line_end(start + length);
     return line;
 }
 
@@ -65,8 +72,9 @@ static int add_entry(void *context, const char *section, const char *key, const 
     struct parse *parse = context;
     if (parse->ini->entries.count == MAX_INI_ENTRIES)
         return fail("%s has more than the limit of %d entries", parse->ini->path, MAX_INI_ENTRIES);
-    struct ini_entry entry = {keep_trimmed(parse->arena, section), keep_trimmed(parse->arena, key),
-                              keep_trimmed(parse->arena, value)};
+    struct ini_entry entry = {.section = keep_trimmed(parse->arena, section),
+                              .key = keep_trimmed(parse->arena, key),
+                              .value = keep_trimmed(parse->arena, value)};
     return !failed() && vector_push(&parse->ini->entries, entry);
 }
 

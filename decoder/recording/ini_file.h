@@ -4,10 +4,12 @@
 #include "decoder/base/arena.h"
 #include "decoder/base/file.h"
 
+// A key=value line.
 struct ini_entry {
     const char *section, *key, *value;
 };
 
+// The entries, in the order of the file.
 struct ini_file {
     const char *path;
     VECTOR(struct ini_entry) entries;

@@ -20,7 +20,7 @@ static bool has_name(const void *object, const void *wanted) {
 static void match_case(char *path) {
     char *directory = path_directory(path), *name = path + (path_base_name(path) - path);
     DIR *listing = directory ? opendir(directory) : NULL;
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
+    for (struct dirent *entry = listing ? readdir(listing) : NULL; entry; entry = readdir(listing))
         if (strcasecmp(entry->d_name, name) == 0)
             memcpy(name, entry->d_name, strlen(name));
     if (listing)
@@ -70,7 +70,7 @@ struct file *snapshot_file(struct snapshot *snapshot, const char *name, const ch
     known = ARENA_NEW(arena, struct named_file);
     if (!writable || !known)
         return NULL;
-    *known = (struct named_file){name, open_within(snapshot, writable, why_not)};
+    *known = (struct named_file){.name = name, .file = open_within(snapshot, writable, why_not)};
     return known->file && map_put(&snapshot->files_by_name, key, known) ? known->file : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "decoder/recording/builder.h"
 #include "decoder/recording/ini_file.h"
 
+// The files that have been read so far.
 struct snapshot {
     struct recording *recording;
     const char *directory;

@@ -1,8 +1,7 @@
 #include "decoder/base/cancellation.h"
 #include "ext/tables/common.h"
 
-enum { STREAM_COLUMN_INDEX = 1, CPU_COLUMN_INDEX = 2 };
-
+// A piece, which SQL calls a block.
 struct block_row {
     const struct source *source;
     const struct stream *stream;
@@ -54,11 +53,13 @@ static struct cell time_bound(const struct block_row *row, bool is_end) {
 COLUMNS(DEFINE_READER)
 static const struct column columns[] = {TRACE_PARAMETER, COLUMNS(DESCRIBE_COLUMN)};
 
+static bool accepts(const struct request *request, const char *column, int32_t value) {
+    return filter_accepts(&request->filter, table_column_named(request->table, column), known(value));
+}
+
 static bool add_pieces(struct list_batch *list, const struct source *source, const struct stream *stream,
                        size_t first) {
-    const struct filter *filter = &list->request->filter;
-    if (!filter_accepts(filter, STREAM_COLUMN_INDEX, known(stream->number)) ||
-        !filter_accepts(filter, CPU_COLUMN_INDEX, known(stream->cpu)))
+    if (!accepts(list->request, "stream", stream->number) || !accepts(list->request, "cpu", stream->cpu))
         return true;
     for (size_t piece = first; piece < MIN(stream->piece_count, first + ROWS_AT_A_TIME); piece++) {
         struct block_row row = {.source = source, .stream = stream, .piece = piece};
@@ -69,18 +70,22 @@ static bool add_pieces(struct list_batch *list, const struct source *source, con
     return true;
 }
 
-// `at` is the number of the recording, and of the next piece among all of its streams.
+// `at[0]` counts through each recording's kinds of trace, and `at[1]` through the pieces of all their
+// streams.
 static bool fill(struct list_batch *list) {
+    static const enum source_kind kinds[] = {SOURCE_ETM, SOURCE_SPE};
     const struct trace *trace = list->request->trace;
-    for (; list->at[0] < trace->inputs.count; list->at[0]++, list->at[1] = 0) {
-        const struct input *input = trace->inputs.items[list->at[0]];
-        enum source_kind kind = input->recording->aux_kind == AUX_ETM ? SOURCE_ETM : SOURCE_SPE;
-        const struct stream *stream = input_stream_with_slot(input, kind, input->first_slot + list->at[1]);
-        size_t first = stream ? input->first_slot + list->at[1] - stream->first_slot : 0;
+    for (; list->at[0] < trace->inputs.count * COUNT_OF(kinds); list->at[0]++) {
+        const struct input *input = trace->inputs.items[list->at[0] / COUNT_OF(kinds)];
+        enum source_kind kind = kinds[list->at[0] % COUNT_OF(kinds)];
+        uint64_t slot = input->first_slot + list->at[1];
+        const struct stream *stream = input_stream_with_slot(input, kind, slot);
+        size_t first = stream ? slot - stream->first_slot : 0;
         if (stream && first < stream->piece_count) {
             list->at[1] += MIN(stream->piece_count - first, ROWS_AT_A_TIME);
             return add_pieces(list, sources[kind], stream, first);
         }
+        list->at[1] = 0;
     }
     return false;
 }
