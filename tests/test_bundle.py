@@ -9,7 +9,7 @@ from . import support
 from .symbol_support import BASE, PID, TestCase, mappings_of, put, recording, run, sample, symbols_of, tiny_elf
 
 KERNEL, MODULE = 0xffff_8000_0800_0000, 0xffff_8000_0100_0000
-NAMES = "SELECT s.symbol, binary, s.source_line, (SELECT count(*) FROM inline_frame(binary, elf_address)) FROM sample s"
+NAMES = "SELECT f.symbol, s.binary, f.source_line, depth FROM sample s, inline_frame(s.binary, s.elf_address) f"
 
 
 class Bundle(TestCase):
@@ -60,7 +60,7 @@ class Bundle(TestCase):
 
     def test_snapshot(self):
         self.trace = shutil.copytree(self.corpus("firmware/trace_cov_a15"), self.folder / "snapshot")
-        self.assertTrue(self.check("SELECT * FROM (SELECT start_pc, instructions FROM etm_range)"))
+        self.assertTrue(self.check("SELECT pc, opcode FROM etm_instruction"))
 
     def test_folder_with_other_files_is_left_alone(self):
         self.record(sample(BASE))

@@ -115,7 +115,7 @@ class ThisMachine(TestCase):
         self.record_here(*items, release="0.1-other")
         self.assertEqual(self.rows("SELECT kind, advice LIKE '%bundle%' FROM diagnostic"), [("missing_vdso", 1)])
         self.record_here(*items)
-        if not support.SHELL[0].startswith("qemu") and "qemu" not in " ".join(support.SHELL):
+        if "qemu" not in " ".join(support.SHELL):
             self.assertIn("clock_gettime", self.names()[0])
 
     def test_own_kallsyms_serves_only_this_boot(self):

@@ -1,7 +1,6 @@
 """Call chains from stack dumps, held against the emulator's call stack, perf, and the corpus."""
 
 import csv
-import dataclasses
 import os
 import platform
 
@@ -25,6 +24,17 @@ BARE = ("-DBARE", "-nostdlib", "-static", "-fno-stack-protector")
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 # mov x8, #__NR_rt_sigreturn; svc #0, as the kernel has it in its vdso
 SIGNAL_RETURN = bytes.fromhex("681180d2010000d4")
+
+
+def seed_recording():
+    """For the fuzzer: a stack of return addresses into a program of the sysroot."""
+    program = support.SYSROOT / "usr/bin/shapes"
+    addresses = [BASE + address + 8 for address, size in symbols_of(program).values() if size > 16]
+    data = PerfData(ARM64.event())
+    data.add(*mappings_of(program, "/usr/bin/shapes"))
+    for pc in addresses[:4]:
+        data.add(Sample(WHO, pc, regs_user=[0] * 29 + [0x7010, addresses[0], 0x7000, pc], stack=u64(*addresses[:24])))
+    return data
 
 
 class ChainCase(TestCase):
@@ -139,6 +149,7 @@ function middle; stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset 
 mov x29, sp; nop; bl leaf; end middle
 function never_called; nop; end never_called
 function outer; bl middle; nop; end outer
+function binder; .cfi_rel_offset 30, 8; nop; end binder
 """
 
     def setUp(self):
@@ -180,9 +191,14 @@ function outer; bl middle; nop; end outer
         put(self.beside / f"perf-{PID}.map", f"{jit:x} 100 compiled\n")
         registers = [0] * 29 + [stack + 16, 0, stack, jit + 8]
         dump = bytes(16) + u64(stack + 48, self.at["never_called"], 0, 0, 0, self.at["outer"] + 4)
-        sample = dataclasses.replace(Sample(WHO, jit + 8), regs_user=registers, stack=dump)
+        sample = Sample(WHO, jit + 8, regs_user=registers, stack=dump)
         anonymous = records.mmap2(WHO, jit, 0x1000, "//anon", prot=7)
         self.assertEqual(self.stacks(ARM64.event(), anonymous, sample), ["outer;middle;compiled"])
+
+    def test_lazy_binding_whose_table_leaves_out_what_the_plt_pushed(self):
+        dump = u64(0, self.at["never_called"], 0, self.at["outer"] + 4)
+        sample = Sample(WHO, self.at["binder"], regs_user=[0] * 31 + [0x7000, self.at["binder"]], stack=dump)
+        self.assertEqual(self.stacks(ARM64.event(), sample), ["outer;middle;binder"])
 
     def test_inlined_frames(self):
         source = put(self.folder / "a.c", "static inline int inner(volatile int *p) { return *p; }\n"
@@ -194,21 +210,7 @@ function outer; bl middle; nop; end outer
 
 class AgainstPerf(ChainCase):
     def test_live_recording_with_libraries_and_the_vdso(self):
-        source = put(self.folder / "busy.c", """#include <stdlib.h>
-#include <time.h>
-static int compare(const void *a, const void *b) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return *(const int *)a - *(const int *)b;
-}
-int main(void) {
-    static int values[100000];
-    for (int i = 0; i < 100000; i++)
-        values[i] = rand();
-    qsort(values, 100000, sizeof *values, compare);
-}
-""")
-        program = self.compile(source, "-O2", compiler="gcc")
+        program = self.compile(WORKLOADS / "unwinding_busy.c", "-O2", compiler="gcc")
         environment = os.environ | self.env
         run(self.require("perf"), "record", "-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf", "-o", self.trace,
             program, env=environment)
@@ -267,9 +269,8 @@ class Corpus(ChainCase):
 
     def test_library_in_an_apk(self):
         self.expected("apk/perf_unwind_embedded_lib_in_apk.data")
-        self.assertEqual(self.rows("SELECT symbol, pc - start_address + file_offset, chain_end FROM sample_frame "
-                                   "JOIN mapping m ON m.id = mapping_id"),
-                         [("BusyThreadFunc(void*)", 0x4b1a4, None), (None, 0xa033c, "no_binary")])
+        self.assertEqual(self.rows("SELECT symbol, ifnull(elf_address, pc), chain_end FROM sample_frame"),
+                         [("BusyThreadFunc(void*)", 0x4b1a4, None), (None, 0x74b190933c, "no_binary")])
 
     def test_jit_code_that_the_recording_embeds(self):
         addresses, names, error = self.expected("jit/perf_with_failed_unwinding_debug_info.data")
@@ -277,9 +278,7 @@ class Corpus(ChainCase):
         self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame LIMIT 5"), expected)
         self.assertIn(f"error {error},", self.rows("SELECT subject FROM diagnostic WHERE kind LIKE 'recorder%'")[0][0])
         # With the recorded frames made markers, the chain can only come from unwinding.
-        contents = self.trace.read_bytes()
-        for address, in self.rows("SELECT pc FROM sample_frame WHERE depth > 0 ORDER BY depth DESC"):
-            start = contents.index(u64(CONTEXT_USER, expected[0][0]))
-            contents = contents[:start] + contents[start:].replace(u64(address), u64(CONTEXT_USER), 1)
-        self.trace = put(self.beside / "perf.data", contents)
+        recorded = [pc for pc, in self.rows("SELECT pc FROM sample_frame")]
+        markers = u64(recorded[0], *[CONTEXT_USER] * (len(recorded) - 1))
+        self.trace = put(self.beside / "perf.data", self.trace.read_bytes().replace(u64(*recorded), markers))
         self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame WHERE found_by != 'recorded' LIMIT 5"), expected)

@@ -125,11 +125,12 @@ static struct extent find_copy(const struct recording *recording, const char *pa
     return found;
 }
 
-// The path is "FILE:START-END".
+// The path is "FILE:START-END". The recording may keep that part under the whole path, or all of the file.
 struct extent embedded_jit_file(const struct mapped_file *file) {
     const char *colon = strrchr(file->exact_path, ':');
-    if (!colon)
-        return find_copy(file->recording, file->exact_path, strlen(file->exact_path));
+    struct extent part = find_copy(file->recording, file->exact_path, strlen(file->exact_path));
+    if (part.file || !colon)
+        return part;
     char *dash;
     uint64_t start = strtoull(colon + 1, &dash, 10);
     uint64_t end = *dash == '-' ? strtoull(dash + 1, NULL, 10) : 0;

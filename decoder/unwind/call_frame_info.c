@@ -115,6 +115,19 @@ static struct operand value_of_register(Dwarf_Frame *frame, int number) {
     return operand.operations == room ? (struct operand){0} : operand;
 }
 
+// A function saves its return address below the CFA. glibc's lazy binding on arm64 says that it lies above,
+// because its table leaves out the pair of registers that the PLT has pushed.
+static void count_what_the_plt_pushed(struct rule *rule) {
+    enum { PAIR_SIZE = 16, LINK_REGISTER_IN_PAIR = 8 };
+    const struct operand *saved = &rule->return_address;
+    if (saved->kind != OPERAND_SUM || saved->base != SLOT_CFA || saved->offset != LINK_REGISTER_IN_PAIR)
+        return;
+    for (size_t i = 0; i < rule->count; i++)
+        if (rule->registers[i].target == ARM64_SP)
+            return;
+    rule_set(rule, ARM64_SP, sum_of(SLOT_CFA, PAIR_SIZE));
+}
+
 static bool convert(Dwarf_Frame *frame, enum architecture architecture, struct rule *rule) {
     bool is_signal_frame;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
@@ -136,6 +149,8 @@ static bool convert(Dwarf_Frame *frame, enum architecture architecture, struct r
         if (value.kind != OPERAND_UNKNOWN && !is_register(value, number) && !is_implied)
             rule_set(rule, number, value);
     }
+    if (architecture == ARCH_ARM64)
+        count_what_the_plt_pushed(rule);
     return true;
 }
 
