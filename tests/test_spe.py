@@ -124,6 +124,22 @@ class PiecesTest(recorded.TestCase):
             self.assertEqual(packet_bytes, [(self.path.stat().st_size,)])
             self.assertGreater(pieces[0][0], 8)
 
+    def test_records_of_repeating_shapes(self):
+        """Shapes differ by one header, one payload size or some padding, and there are more than are remembered."""
+        random, data, expected = Random(2), [], []
+        for pc in range(20_000):
+            store, latency, source = random.random() < 0.5, random.randrange(4096), random.randrange(256)
+            has_address, events = random.random() < 0.8, random.choice((2, 0x1_0002))
+            counter = random.choice((packets.TOTAL_LATENCY,) * 9 + (packets.ISSUE_LATENCY,))
+            data += [packets.pc(pc), packets.memory(store=store), packets.events(events),
+                     packets.counter(counter, latency), packets.data_source(source, random.choice((1, 1, 2))),
+                     packets.data_address(pc * 8) if has_address else bytes(9), packets.timestamp(pc + 1)]
+            expected.append((pc, "store" if store else "load", events, None if counter else latency, source,
+                             pc * 8 if has_address else None, pc + 1))
+        self.path.write_bytes(b"".join(data))
+        self.assertRows(self.query(self.path, "SELECT pc, operation, events, total_latency, data_source_raw,"
+                                              " data_address, timestamp FROM spe_record", format="spe"), expected)
+
     def timed(self, times, padding):
         recording = spe_recording()
         trace = b"".join(packets.pc(n) + bytes(padding) + packets.timestamp(t) for n, t in enumerate(times))

@@ -7,7 +7,11 @@
 
 #define MAX_READ_AHEAD (256 * KIB)
 enum { MIN_READ_AHEAD = 1024, AUXTRACE_BODY_SIZE = 40, MAX_COMPRESSION_RATIO = 2000 };
+// Enough of a sample to hold its event's id and its time. The rest, which can be a stack dump, is read later.
+enum { SAMPLE_HEAD_SIZE = 64 };
+#define UNPACKED_AT_A_TIME (256 * KIB)
 
+// The state of going through one file's records.
 struct walk {
     struct perf_reader *perf;
     struct file *file;
@@ -22,11 +26,13 @@ struct walk {
     bool damaged; // stops the walk; what came before stands
 };
 
-// Read-ahead grows while records follow each other and drops after a payload, whose bytes stay untouched.
+// Read-ahead grows while records follow each other and drops after a payload or a large sample, whose bytes
+// stay untouched.
 static const uint8_t *peek(struct walk *walk, uint64_t offset, size_t size) {
     uint64_t window_end = walk->window_offset + walk->window.count;
     if (offset + size > window_end) {
-        walk->read_ahead = offset > window_end ? MIN_READ_AHEAD : MIN(walk->read_ahead * 2, MAX_READ_AHEAD);
+        bool has_skipped = offset > window_end + MIN_READ_AHEAD;
+        walk->read_ahead = has_skipped ? MIN_READ_AHEAD : MIN(walk->read_ahead * 2, MAX_READ_AHEAD);
         walk->window.count = 0;
         walk->window_offset = offset;
         if (!keep_going() ||
@@ -43,11 +49,16 @@ static bool stop_at_damage(struct walk *walk) {
     return perf_note_damage(walk->perf, walk->end - walk->perf->offset);
 }
 
+static bool have_file_for_samples(struct walk *walk) {
+    if (!walk->unpacked_records)
+        walk->unpacked_records = recording_keep(walk->perf->recording, file_temporary());
+    return walk->unpacked_records != NULL;
+}
+
 // Handles the whole records at the front of `unpacked`, and keeps them in a temporary file if any is a
 // sample.
 static bool take_unpacked_records(struct walk *walk) {
     size_t used = 0;
-    bool has_samples = false;
     uint64_t base = walk->unpacked_records ? walk->unpacked_records->size : 0;
     while (walk->unpacked.count - used >= RECORD_HEADER_SIZE) {
         struct record record = record_at(walk->unpacked.items + used);
@@ -57,12 +68,10 @@ static bool take_unpacked_records(struct walk *walk) {
         }
         if (record.size > walk->unpacked.count - used)
             break;
-        has_samples |= record.type == RECORD_SAMPLE;
-        if (has_samples && !walk->unpacked_records &&
-            !(walk->unpacked_records = recording_keep(walk->perf->recording, file_temporary())))
+        if (record.type == RECORD_SAMPLE && !have_file_for_samples(walk))
             return false;
-        if (!perf_take_record(walk->perf, record,
-                              (struct extent){walk->unpacked_records, base + used, record.size}))
+        struct extent place = {.file = walk->unpacked_records, .offset = base + used, .size = record.size};
+        if (!perf_take_record(walk->perf, record, place))
             return false;
         used += record.size;
     }
@@ -77,11 +86,13 @@ enum unpacking { UNPACK_MORE, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_FAILED };
 
 static enum unpacking unpack_some(struct walk *walk, ZSTD_DCtx **unpacker, ZSTD_inBuffer *input,
                                   byte_vector *output) {
-    if (!*unpacker && !(*unpacker = ZSTD_createDCtx()))
+    if (!*unpacker)
+        *unpacker = ZSTD_createDCtx();
+    if (!*unpacker)
         fail_memory();
-    if (failed() || !keep_going() || !vector_reserve(output, 256 * KIB))
+    if (failed() || !keep_going() || !vector_reserve(output, UNPACKED_AT_A_TIME))
         return UNPACK_FAILED;
-    ZSTD_outBuffer room = {output->items + output->count, 256 * KIB, 0};
+    ZSTD_outBuffer room = {.dst = output->items + output->count, .size = UNPACKED_AT_A_TIME};
     size_t consumed = input->pos, status = ZSTD_decompressStream(*unpacker, &room, input);
     output->count += room.pos;
     walk->packed_total += input->pos - consumed;
@@ -100,7 +111,7 @@ static bool take_compressed(struct walk *walk, struct record record) {
     struct reader packed = record.body;
     if (record.type == RECORD_COMPRESSED2)
         packed = read_section(&record.body, read_u64(&record.body));
-    ZSTD_inBuffer input = {packed.at, packed.left, 0};
+    ZSTD_inBuffer input = {.src = packed.at, .size = packed.left};
     enum unpacking state = packed.overrun ? UNPACK_DAMAGED : UNPACK_MORE;
     while (state == UNPACK_MORE && !walk->damaged) {
         state = unpack_some(walk, &walk->records_unpacker, &input, &walk->unpacked);
@@ -116,7 +127,7 @@ static bool unpack_payload(struct walk *walk, struct extent *payload) {
     struct file *spool = recording_spool(walk->perf->recording);
     if (!spool)
         return false;
-    *payload = (struct extent){spool, spool->size, 0};
+    *payload = (struct extent){.file = spool, .offset = spool->size};
     if (walk->payload_unpacker)
         ZSTD_DCtx_reset(walk->payload_unpacker, ZSTD_reset_session_only);
     byte_vector output = {0};
@@ -161,36 +172,57 @@ static bool note_cut(struct walk *walk, uint64_t offset, uint64_t missing) {
     return recording_note(walk->perf->recording, NOTE_cut_short, offset, missing, "the last record");
 }
 
+// Old simpleperf counts tracing data within the record's own size.
+static bool carries_bytes(const struct record *record) {
+    const size_t tracing_data_header_size = 16;
+    if (record->type == RECORD_TRACING_DATA)
+        return record->size <= tracing_data_header_size;
+    return record->type == RECORD_AUXTRACE && record->body.left >= AUXTRACE_BODY_SIZE;
+}
+
+// Takes the bytes that follow a record, at `*offset`, and moves past them.
+static bool take_carried_bytes(struct walk *walk, struct record record, uint64_t *offset) {
+    bool is_trace = record.type == RECORD_AUXTRACE;
+    uint64_t claimed = is_trace ? read_u64(&record.body) : read_u32(&record.body);
+    struct extent carried = {
+        .file = walk->file, .offset = *offset, .size = MIN(claimed, walk->end - *offset)};
+    *offset += carried.size;
+    if (carried.size < claimed && !note_cut(walk, walk->end, claimed - carried.size))
+        return false;
+    if (is_trace)
+        return take_payload(walk, record.body, carried);
+    walk->perf->recording->tracing_data = carried;
+    return true;
+}
+
 // Handles the record at `*offset` and moves past it and whatever it carries.
 static bool step(struct walk *walk, uint64_t *offset) {
-    uint64_t start = walk->perf->offset = *offset, left = walk->end - start;
+    uint64_t start = *offset, left = walk->end - start;
+    walk->perf->offset = start;
     *offset = walk->end;
-    const uint8_t *bytes = left >= RECORD_HEADER_SIZE ? peek(walk, start, RECORD_HEADER_SIZE) : NULL;
+    if (left < RECORD_HEADER_SIZE)
+        return note_cut(walk, start, RECORD_HEADER_SIZE - left);
+    const uint8_t *bytes = peek(walk, start, RECORD_HEADER_SIZE);
     if (!bytes)
-        return !failed() && note_cut(walk, start, RECORD_HEADER_SIZE - left);
-    size_t size = record_at(bytes).size;
-    if (size < RECORD_HEADER_SIZE || size > MAX_RECORD_SIZE)
-        return stop_at_damage(walk);
-    if (size > left)
-        return note_cut(walk, start, size - left);
-    if (!(bytes = peek(walk, start, size)))
         return false;
     struct record record = record_at(bytes);
-    *offset = start + size;
+    if (record.size < RECORD_HEADER_SIZE || record.size > MAX_RECORD_SIZE)
+        return stop_at_damage(walk);
+    if (record.size > left)
+        return note_cut(walk, start, record.size - left);
+    size_t needed = record.type == RECORD_SAMPLE ? MIN(record.size, SAMPLE_HEAD_SIZE) : record.size;
+    bytes = peek(walk, start, needed);
+    if (!bytes)
+        return false;
+    record.body = reader_of(bytes + RECORD_HEADER_SIZE, needed - RECORD_HEADER_SIZE);
+    *offset = start + record.size;
 
     if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
         return take_compressed(walk, record);
-    bool has_payload = record.type == RECORD_AUXTRACE && record.body.left >= AUXTRACE_BODY_SIZE;
-    // Old simpleperf counts tracing data within the record's own size.
-    if (!has_payload && !(record.type == RECORD_TRACING_DATA && size <= 16))
-        return perf_take_record(walk->perf, record, (struct extent){walk->file, start, size});
-    uint64_t claimed = has_payload ? read_u64(&record.body) : read_u32(&record.body);
-    struct extent carried = {walk->file, *offset, MIN(claimed, left - size)};
-    *offset += carried.size;
-    if (!has_payload)
-        walk->perf->recording->tracing_data = carried;
-    return (carried.size == claimed || note_cut(walk, walk->end, claimed - carried.size)) &&
-           (!has_payload || take_payload(walk, record.body, carried));
+    if (carries_bytes(&record))
+        return take_carried_bytes(walk, record, offset);
+    return perf_take_record(walk->perf, record,
+                            (struct extent){.file = walk->file, .offset = start, .size = record.size});
 }
 
 bool perf_walk(struct perf_reader *perf, struct extent records) {

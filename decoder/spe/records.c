@@ -1,7 +1,8 @@
 // Parses a piece's packets into records.
 #include "decoder/spe/piece.h"
+#include "decoder/spe/shapes.h"
 
-enum { TYPICAL_RECORD_SIZE = 48, ALTERNATE_ISSUE_INDEX = 4 };
+enum { TYPICAL_RECORD_SIZE = 48 };
 
 static bool note(struct spe_batch *batch, enum note_kind kind, const uint8_t *at) {
     uint64_t offset = batch->file_offset + (uint64_t)(at - batch->bytes.items);
@@ -124,17 +125,42 @@ static const uint8_t *parse_record(struct spe_batch *batch, struct spe_record *r
     }
 }
 
+// Returns the byte after the last record that it could read.
+static const uint8_t *read_known_shapes(struct spe_batch *batch, const struct spe_shapes *shapes,
+                                        const uint8_t *at, const uint8_t *end) {
+    struct spe_record *record = batch->records.items + batch->records.count;
+    const struct spe_record *full = batch->records.items + batch->records.capacity;
+    for (; record < full && end - at >= SHAPE_SIZE; record++) {
+        const struct spe_shape *shape = spe_shapes_find(shapes, at);
+        if (!shape)
+            break;
+        spe_shape_read(shape, at, record);
+        // Keeps the branch, so that the next record of the usual size need not wait for this one's shape.
+        if (shape->size == SHAPE_SIZE)
+            at += SHAPE_SIZE;
+        else
+            at += *(const volatile uint8_t *)&shape->size;
+    }
+    batch->records.count = (size_t)(record - batch->records.items);
+    return at;
+}
+
 static bool parse_records(struct spe_batch *batch) {
     const uint8_t *at = batch->bytes.items, *end = at + batch->bytes.count;
     if (!vector_borrow(batch->batch.stream->input->recycler, &batch->records,
                        batch->bytes.count / TYPICAL_RECORD_SIZE))
         return false;
-    while (at < end && vector_reserve(&batch->records, 1)) {
+    struct spe_shapes shapes = {0};
+    while (at < end) {
+        at = read_known_shapes(batch, &shapes, at, end);
+        if (at == end || !vector_reserve(&batch->records, 1))
+            break;
         struct spe_record *record = &batch->records.items[batch->records.count];
         const uint8_t *start = at;
         at = parse_record(batch, record, at, end);
         if (!at)
             return !record->present || note(batch, NOTE_cut_packet, start);
+        spe_shapes_learn(&shapes, start, (size_t)(at - start), record);
         batch->records.count += (record->present & ~(uint32_t)HAS_TIMESTAMP) != 0;
     }
     return !failed();

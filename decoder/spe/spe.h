@@ -27,6 +27,8 @@ enum spe_counter {
     COUNTER_COUNT
 };
 
+enum { ALTERNATE_ISSUE_INDEX = 4 }; // in its packet
+
 // Bits of `present`. Addresses, counters and contexts take one each, by index.
 enum {
     HAS_ADDRESS = 1 << 0,

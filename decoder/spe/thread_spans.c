@@ -9,7 +9,7 @@ struct membership {
     uint64_t first_counter, counter_span; // timestamps that are known to fall within `valid`
 };
 
-static bool is_guest(const struct spe_batch *batch, const struct spe_record *record) {
+static inline bool is_guest(const struct spe_batch *batch, const struct spe_record *record) {
     const uint32_t both_contexts = HAS_CONTEXT | HAS_CONTEXT_EL2;
     int32_t level = spe_level_of(record);
     if (level == 1)

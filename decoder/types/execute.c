@@ -120,7 +120,9 @@ const struct data_field *state_field(struct function *function, const struct sta
     bool is_scalar = reach.type->kind != TYPE_AGGREGATE && reach.type->kind != TYPE_ARRAY;
     if (is_scalar && operation->size > reach.type->size && reach.type->size == 1)
         return NULL;
-    return reach_field(function->types, reach, operation->size);
+    const struct type *scalar = reach_scalar(function->types, reach);
+    bool takes_part_of_pointer = scalar && scalar->kind == TYPE_POINTER && operation->size <= 2;
+    return takes_part_of_pointer ? NULL : reach_field(function->types, reach, operation->size);
 }
 
 // Gives a number an index, so that its copies and multiples can be recognised.

@@ -199,6 +199,25 @@ static void find_other_callees(struct function *function) {
     }
 }
 
+// A compiler's locations can be stale. One that has the code read a byte or two of a pointer is not believed.
+static void drop_implausible_hints(struct function *function) {
+    FOR_EACH (step, &function->steps) {
+        const struct operation *access = &step->operation;
+        bool is_narrow = access->kind == DO_ACCESS && access->size <= 2 && access->second == ZERO_REGISTER;
+        if (!is_narrow || access->write_back != NO_WRITE_BACK ||
+            !(step->hinted_registers >> access->first & 1))
+            continue;
+        struct value *value = &function->hints.items[step->hints[access->first]].value;
+        if (!value_is_in_aggregate(*value))
+            continue;
+        struct reach word = {.type = value->type,
+                             .offset = (value->offset + access->constant) & -POINTER_SIZE};
+        const struct type *scalar = reach_scalar(function->types, word);
+        if (scalar && scalar->kind == TYPE_POINTER)
+            *value = value_unknown();
+    }
+}
+
 static uint8_t frame_base_of(Dwarf_Die *function) {
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
@@ -219,6 +238,7 @@ bool function_read_variables(struct function *function) {
             return false;
     function->frame_base = frame_base_of(&function->die);
     read_scope(function, &function->die, 0);
+    drop_implausible_hints(function);
     find_other_callees(function);
     return function_spend(function, 0);
 }
