@@ -1,11 +1,14 @@
 """The type and field of each access, against workloads that print where their fields lie."""
 
 import subprocess
+from random import Random
 
-from fixtures.generator import fields
+from fixtures.generator import fields, side_band
 from fixtures.generator.container import records
-from fixtures.generator.container.event import Who
+from fixtures.generator.container.event import USUAL_FIELDS, Event, Field, Who
+from fixtures.generator.container.perf_data import PerfData
 from fixtures.generator.container.ring import Ring
+from fixtures.generator.container.sample import Sample
 from fixtures.generator.program import emulator
 from fixtures.generator.program.schedule import schedule
 from fixtures.generator.spe import packets
@@ -78,6 +81,37 @@ class WorkloadTest(recorded.TestCase):
         self.assertRefused(self.path, "no binary", "'absent'", sql="SELECT * FROM struct_layout('absent')")
         self.assertEqual(self.query(self.path, "SELECT field, field_type FROM type_member('point')"),
                          [("x", "float"), ("y", "float"), ("z", "float")])
+
+    def test_memory_samples(self):
+        variant = fields.Variant("rs", "rustc", 2)
+        self.require("qemu-aarch64")
+        self.folder = support.SYSROOT
+        run = emulator.run(self.folder, variant.path, data_addresses=True)
+        thread, recording = run.threads[0], PerfData(Event(sample_type=USUAL_FIELDS | Field.ADDR))
+        recording.add(*side_band.mappings(thread.process, TASK._replace(time=1)))
+        recording.add(*(Sample(TASK, thread.pcs[index], addr=address)
+                        for index, address in thread.data_addresses.items()))
+        rows, summed = self.queries(recording, [
+            fields.ACCESSES.replace("spe_record", "sample"),
+            "SELECT sum(samples) FROM sample_summary WHERE data_field IS NOT NULL"])
+        score = fields.score(run.output, rows)
+        self.assertEqual((score.wrong, score.share > 0.85), ({}, True))
+        self.assertEqual(summed, [(sum(row[-1] for row in rows if row[3]),)])
+
+    def test_damaged_dwarf_and_code(self):
+        """support.shell fails on a crash. The counts need only come back."""
+        variant = fields.Variant("c", "gcc", 2)
+        self.run_workload(variant)
+        binary = self.folder / variant.path.lstrip("/")
+        sound, random = binary.read_bytes(), Random(1)
+        for _ in range(40):
+            damaged = bytearray(sound)
+            for _ in range(30):
+                damaged[random.randrange(0x400, len(sound) * 9 // 10)] = random.choice((0, 0xFF, random.randrange(256)))
+            binary.write_bytes(damaged)
+            process = support.shell(support.open_sql(self.path, symfs=self.folder) + "\nSELECT count(data_field) >= 0"
+                                    " FROM spe_record;\nSELECT count(*) FROM type_member('order');", timeout=60)
+            self.assertEqual(process.stdout[:1], "1", process.stderr)
 
 
 class KernelTest(recorded.TestCase):

@@ -37,8 +37,19 @@ static const struct column own_columns[] = {COLUMNS(DESCRIBE_COLUMN)
                                                 ROW_COUNT_MEASURE(samples, "measure: samples")};
 
 static bool complete(void) {
-    static const char *const borrowed[] = {
-        "event", "mode", "cgroup", "stack", "chain_end", "data_symbol", "data_mapping", "memory_level", NULL};
+    static const char *const borrowed[] = {"event",
+                                           "mode",
+                                           "cgroup",
+                                           "stack",
+                                           "chain_end",
+                                           "data_symbol",
+                                           "data_symbol_offset",
+                                           "data_type",
+                                           "data_field",
+                                           "data_field_offset",
+                                           "data_mapping",
+                                           "memory_level",
+                                           NULL};
     static struct column columns[MAX_COLUMNS];
     plain_columns.period = table_column_named(&sample_table, "period");
     plain_columns.weight = table_column_named(&sample_table, "weight");
