@@ -1,6 +1,7 @@
 """Call stacks: across pieces, CPUs, sleeps and the kernel."""
 
 import collections
+import subprocess
 from dataclasses import replace
 
 from fixtures.generator.container import records
@@ -12,8 +13,8 @@ from fixtures.generator.program.calls import calls
 from fixtures.generator.program.elf import Symbol
 from fixtures.generator.program.random_program import RandomProgram
 from fixtures.generator.program.schedule import schedule
-from tests.handmade import BASE, PID, START, Handmade, machine_code
-from tests.support import TestCase, queries, query
+from tests.handmade import BASE, CODE, PID, START, Handmade, machine_code
+from tests.support import RECORDINGS, SYSROOT, TestCase, queries, query
 
 KERNEL = 0xFFFF800008000000
 ERET = 0xD69F03E0
@@ -68,9 +69,22 @@ class Stacks(TestCase):
 
     def test_a_frame_without_a_name_shows_its_binary(self):
         handmade = Handmade(self.scratch()).trace(START + atoms("E"))
-        (handmade.folder / "program").write_bytes(
-            elf_writer.executable(0x1000, machine_code([a64.NOP, a64.bl(12)] + [a64.NOP] * 5), [Symbol(0x1000, 8, "main")]))
+        only_main = [Symbol(0x1000, 8, "main")]
+        (handmade.folder / "program").write_bytes(elf_writer.executable(0x1000, machine_code(CODE), only_main))
         self.assertEqual(handmade.query("SELECT stack FROM etm_call"), [("main;[program]",), ("main",)])
+
+    def test_functions_inlined_where_a_call_is_made(self):
+        rows = query(RECORDINGS / "shapes-etm.data", """
+            SELECT DISTINCT from_binary, from_elf_address, c.stack FROM etm_branch b JOIN etm_call c USING (id)
+            WHERE kind = 'call'""", symfs=SYSROOT, inline=1)
+        longest = 0
+        for binary, call, stack in rows:
+            lines = subprocess.check_output([self.require("aarch64-linux-gnu-addr2line"), "-ifCe",
+                                             SYSROOT / binary[1:], f"{call:#x}"], text=True).splitlines()
+            inlined = lines[:-2:2][::-1]
+            self.assertEqual(stack.split(";")[-1 - len(inlined):-1], inlined, stack)
+            longest = max(longest, len(inlined))
+        self.assertGreater(longest, 0)
 
     def test_deep_recursion(self):
         depth = 30_000

@@ -277,7 +277,8 @@ class Times(Case):
             self.assertEqual([row for row, tick in zip(times, ticks) if 0 <= tick < 400],
                              [(handmade.ns(tick) - handmade.ns(0), 0) for tick in ticks if 0 <= tick < 400])
             self.assertEqual({row[1] for row, tick in zip(times, ticks) if not 0 <= tick < 400}, {1})
-            self.assertEqual(handmade.query("SELECT sum(amount) FROM diagnostic WHERE kind = 'stray_timestamp'"), [(6,)])
+            strays = handmade.query("SELECT sum(amount) FROM diagnostic WHERE kind = 'stray_timestamp'")
+            self.assertEqual(strays, [(6,)])
 
     def test_timestamps_count_whatever_the_metadata_and_the_records_say(self):
         for options in UNTIMED, etm.Options(sink="raw", per_thread=True):

@@ -123,6 +123,16 @@ class Times(Firmware):
                 rows = query(self.snapshot(unit_type, registers, trace, A32_LOOP), self.TIMES, timestamp_hz=10**8)
                 self.assertEqual(rows, [(1000, 10_000), (3000, 30_000)], (unit_type, gray))
 
+    def test_exceptions_of_a_cortex_m_with_etmv3(self):
+        here = (BASE | 1).to_bytes(4, "little")
+        names = {15: "systick", 11: "call", 3: "irq"}
+        # A branch of five bytes to Thumb code at BASE, then the exception's number.
+        target = bytes([BASE & 0x7E | 0x81, *(BASE >> shift & 0x7F | 0x80 for shift in (7, 14, 21)), BASE >> 28 | 0x50])
+        trace = software.OLD_SYNC + b"\x08\x21" + here + b"".join(b"\x84" + target + bytes([n << 1]) for n in names)
+        rows = query(self.file(trace), "SELECT exception FROM etm_branch WHERE kind = 'exception'", format="raw",
+                     protocol="etm3", profile="M", image=f"{self.file(bytes.fromhex('00bf' * 4))}@{BASE:#x}")
+        self.assertEqual([name for name, in rows], list(names.values()))
+
     def test_cycle_counts_of_ptm(self):
         begin = software.OLD_SYNC + b"\x08" + BASE.to_bytes(4, "little") + b"\x29\x00"
         taken_after = [bytes([0x80 | cycles << 2]) for cycles in (3, 9)]

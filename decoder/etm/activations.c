@@ -2,6 +2,8 @@
 // Whatever fits neither breaks the stack off, and its activations end incomplete.
 #include "decoder/etm/activations.h"
 
+#include "decoder/resolve/frame_names.h"
+
 enum { MAX_CALL_DEPTH = 1 << 16, MAX_UNWIND_SEARCH = 4096 };
 
 // An event while it is applied.
@@ -18,6 +20,7 @@ struct beginning {
     enum entry entry;
     uint64_t return_address;
     bool is_detached;
+    const struct call_stack *callers; // NULL for the calling activation's own stack
 };
 
 static void end_row(struct activations *activations, const struct thread_totals *totals,
@@ -148,8 +151,10 @@ static const struct call_stack *push_frame(struct activations *activations, cons
 static void push(const struct change_in_hand *change, struct beginning beginning) {
     struct activations *activations = change->activations;
     struct stack_state *state = &change->thread->state;
-    if (state->top && state->top->height + 1 == MAX_CALL_DEPTH)
+    if (state->top && state->top->height + 1 == MAX_CALL_DEPTH) {
         pop_to(change, NULL);
+        beginning.callers = NULL;
+    }
     struct activation *activation = new_activation(activations);
     if (!activation)
         return;
@@ -163,8 +168,10 @@ static void push(const struct change_in_hand *change, struct beginning beginning
                                       .height = state->top ? state->top->height + 1 : 0,
                                       .entry = beginning.entry,
                                       .is_detached = beginning.is_detached};
+    if (!beginning.callers && caller)
+        beginning.callers = caller->stack;
     if (activations->stacks)
-        activation->stack = push_frame(activations, caller ? caller->stack : NULL, &function->frame);
+        activation->stack = push_frame(activations, beginning.callers, &function->frame);
     if (activations->ended)
         start_row(change, activation, caller);
     state->top = activation;
@@ -173,8 +180,10 @@ static void push(const struct change_in_hand *change, struct beginning beginning
 // The target takes the place of the top activation.
 static void replace_top(const struct change_in_hand *change, enum entry entry) {
     const struct activation *top = change->thread->state.top;
-    struct beginning beginning = {
-        .entry = entry, .return_address = top->return_address, .is_detached = top->is_detached};
+    struct beginning beginning = {.entry = entry,
+                                  .return_address = top->return_address,
+                                  .is_detached = top->is_detached,
+                                  .callers = top->stack ? top->stack->caller : NULL};
     pop(change->activations, change->thread, true);
     push(change, beginning);
 }
@@ -317,12 +326,24 @@ static void take_gap(struct change_in_hand *change, struct place from) {
         resume(change, state->next_pc, state->left_by_exception);
 }
 
+// The top activation's stack with the functions that were inlined where it makes a call; NULL if not wanted.
+static inline const struct call_stack *inlined_callers(const struct change_in_hand *change,
+                                                       struct place call) {
+    const struct input *input = change->flow->batch.stream->input;
+    const struct activation *top = change->thread->state.top;
+    if (!input->options->search.shows_inlined || !top || !top->stack || !runs_in(top, call.pc))
+        return NULL;
+    return stack_push_place(input, &change->activations->inlined, top->stack->caller, call);
+}
+
 static void take_branch(const struct change_in_hand *change, struct place from) {
     struct stack_state *state = &change->thread->state;
     if (!change->target.known)
         state->next_pc = 0;
     else if (change->event->kind == EVENT_CALL)
-        push(change, (struct beginning){.entry = ENTRY_CALL, .return_address = from.pc + 4});
+        push(change, (struct beginning){.entry = ENTRY_CALL,
+                                        .return_address = from.pc + 4,
+                                        .callers = inlined_callers(change, from)});
     else if (!state->top)
         start_afresh(change);
     else if (change->event->kind == EVENT_RETURN)

@@ -61,6 +61,7 @@ struct activations {
     call_vector *ended;         // NULL if rows are not wanted
     struct arena arena;
     struct activation *spare;
+    struct call_stack_cache inlined;
     struct known_push pushes[1 << PUSH_CACHE_BITS];
 };
 

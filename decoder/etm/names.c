@@ -14,6 +14,10 @@ static const char *const etm3_exceptions[16] = {
 static const char *const m_profile_exceptions[16] = {
     [1] = "reset", "nmi", "hard_fault", "memory_fault", "bus_fault", "usage_fault", "secure_fault",
     [11] = "call", "debug_monitor", [14] = "pendsv", "systick"};
+
+static const char *const etm3_m_profile_exceptions[24] = {
+    [1] = "irq", "irq", "irq", "irq", "irq", "irq", "irq", "irq", "usage_fault", "nmi", "call", "debug_monitor",
+    "memory_fault", "pendsv", "systick", [17] = "reset", [19] = "hard_fault", [21] = "bus_fault"};
 // clang-format on
 
 static const char *name_in(const char *const *names, size_t count, uint32_t number) {
@@ -21,8 +25,8 @@ static const char *name_in(const char *const *names, size_t count, uint32_t numb
 }
 
 const char *exception_name(const struct trace_unit *unit, uint32_t number) {
-    if (unit->profile == 'M' && is_old_protocol(unit))
-        return "other";
+    if (unit->profile == 'M' && is_old_protocol(unit) && number < COUNT_OF(etm3_m_profile_exceptions))
+        return name_in(etm3_m_profile_exceptions, COUNT_OF(etm3_m_profile_exceptions), number);
     if (unit->profile == 'M' && number >= COUNT_OF(m_profile_exceptions))
         return "irq";
     if (unit->profile == 'M')
