@@ -73,7 +73,8 @@ static bool add_entry(struct table_reader *reader, const GElf_Sym *entry) {
                             .mangled_name = name,
                             .binding = (uint8_t)binding_of(entry),
                             .origin = (uint8_t)reader->origin};
-    if (is_mapping_symbol(name))
+    // Names are scattered in memory, so a function's is not looked at before it is needed.
+    if (GELF_ST_TYPE(entry->st_info) == STT_NOTYPE && is_mapping_symbol(name))
         return add_mapping_symbol(reader, &symbol);
     bool is_anchor = file->kind == FILE_KERNEL && strcmp(name, file->anchor_symbol) == 0;
     if (!classify(entry, section, &symbol) && !is_anchor)
@@ -82,7 +83,7 @@ static bool add_entry(struct table_reader *reader, const GElf_Sym *entry) {
                       symbol.address & 1;
     symbol.address -= symbol.is_thumb;
     symbol.end = symbol.type == SYMBOL_OBJECT ? symbol.address : section->end;
-    return symbol_table_add_kept(reader->table, symbol);
+    return !entry->st_name || symbol_table_add_kept(reader->table, symbol);
 }
 
 static bool list_sections(struct table_reader *reader, Elf *elf) {

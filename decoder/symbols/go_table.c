@@ -90,7 +90,7 @@ bool load_go_symbols(Elf *elf, const struct elf_summary *summary, struct symbol_
         return elf_had_resources();
     for (size_t index = 0; index < table.function_count && keep_going(); index++) {
         struct go_function function;
-        if (!go_table_function(&table, index, &function))
+        if (!go_table_function(&table, index, &function) || !*function.name)
             continue;
         struct symbol symbol = {.address = function.start,
                                 .size = function.end - function.start,

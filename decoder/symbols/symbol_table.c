@@ -2,7 +2,7 @@
 
 bool symbol_table_add(struct symbol_table *table, struct symbol symbol) {
     symbol.mangled_name = arena_text(&table->names, symbol.mangled_name, SIZE_MAX);
-    return symbol.mangled_name && symbol_table_add_kept(table, symbol);
+    return symbol.mangled_name && (!*symbol.mangled_name || symbol_table_add_kept(table, symbol));
 }
 
 static void drop_repeats(struct symbol_table *table) {

@@ -60,7 +60,7 @@ bool symbol_table_add(struct symbol_table *table, struct symbol symbol);
 // For a name that is in the table's arena already.
 static inline bool symbol_table_add_kept(struct symbol_table *table, struct symbol symbol) {
     symbol.order = (uint32_t)table->symbols.count;
-    return !*symbol.mangled_name || vector_push(&table->symbols, symbol);
+    return vector_push(&table->symbols, symbol);
 }
 bool symbol_table_finish(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
