@@ -44,7 +44,8 @@ class Generated(TestCase):
         self.write([stored_symbols("/base.vdex", DEX, (0, "a.b.d"), (16, "a.b.c"), (32, "a.b.run")),
                     stored_symbols("/lib64/libart.so", ELF, (0, "Execute"), (16, "art_jni_trampoline"), (32, "Wait")),
                     stored_symbols(cache, ELF, (jit, "a.b.c"))],
-                   records.mmap2(WHO, dex, 0x1000, "/base.vdex", prot=1), records.mmap2(WHO, art, 0x1000, "/lib64/libart.so"),
+                   records.mmap2(WHO, dex, 0x1000, "/base.vdex", prot=1),
+                   records.mmap2(WHO, art, 0x1000, "/lib64/libart.so"),
                    records.mmap2(WHO, jit, 16, cache, prot=5 | ART_CACHE),
                    Sample(WHO, chain[0], callchain=[CONTEXT_USER, *chain]))
         self.assertEqual([kind for kind, in self.rows("SELECT kind FROM sample_frame")],

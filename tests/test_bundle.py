@@ -6,7 +6,8 @@ from fixtures.generator.container import records
 from fixtures.generator.container.event import Who
 
 from . import support
-from .symbol_support import BASE, PID, TestCase, mappings_of, put, recording, run, sample, symbols_of, tiny_elf
+from .symbol_support import (BASE, PID, TestCase, mappings_of, put, recording, run, sample, section_of, symbols_of,
+                             tiny_elf)
 
 KERNEL, MODULE = 0xffff_8000_0800_0000, 0xffff_8000_0100_0000
 NAMES = "SELECT f.symbol, s.binary, f.source_line, depth FROM sample s, inline_frame(s.binary, s.elf_address) f"
@@ -45,7 +46,8 @@ class Bundle(TestCase):
 
     def test_split_dwarf(self):
         library = self.library("-gsplit-dwarf")
-        self.record_at(library, range(symbols_of(library)["main"][0], sum(symbols_of(library)["main"]), 4))
+        start, _, size = section_of(library, ".text")
+        self.record_at(library, range(start, start + size, 4))
         self.assertGreater(max(row[3] for row in self.check()), 1)
 
     def test_several_recordings_and_a_folder_of_threads(self):

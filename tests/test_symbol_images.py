@@ -22,7 +22,8 @@ class Images(TestCase):
     def ranges(self, *dumps, **options):
         self.trace = snapshot.write(self.beside, [Core("ETM4", REGISTERS, "B", dumps)],
                                     [Buffer("B", START + packets.atoms("EN"))])
-        return self.rows(f"SELECT symbol, pc - {BASE} FROM etm_instruction WHERE pc IN ({BASE}, {BASE + 16})", **options)
+        sql = f"SELECT symbol, pc - {BASE} FROM etm_instruction WHERE pc IN ({BASE}, {BASE + 16})"
+        return self.rows(sql, **options)
 
     def test_elf_file_where_it_was_linked_or_elsewhere(self):
         self.assertEqual(self.ranges(image=put(self.folder / "linked", firmware(BASE))), NAMED)
@@ -53,4 +54,5 @@ class Images(TestCase):
     def test_plain_dump_can_be_listed(self):
         self.ranges(Dump(BASE, machine_code(CODE)))
         self.assertEqual(self.rows(f"SELECT elf_address, disassembly, armtrace_disassemble(i.binary, elf_address) FROM "
-                                   f"mapping m, mapped_instruction(m.id, {BASE + 24}, 1) i"), [(BASE + 24, "ret", "ret")])
+                                   f"mapping m, mapped_instruction(m.id, {BASE + 24}, 1) i"),
+                         [(BASE + 24, "ret", "ret")])

@@ -128,14 +128,16 @@ class Names(TestCase):
                           ("step [b.c#2]",)])
 
     def test_names_of_any_bytes_are_printable_and_work_as_arguments(self):
-        source = put(self.folder / "odd\udcff.c", 'int f(void) __asm__("\\"f\\033\\377\\"");\nint f(void) { return 1; }\n')
+        source = put(self.folder / "odd\udcff.c",
+                     'int f(void) __asm__("\\"f\\033\\377\\"");\nint f(void) { return 1; }\n')
         binary = self.symfs / "p\udcfe\n"
         self.compile(source, "-g", "-shared", "-nostdlib").rename(binary)
         mapping = records.mmap2(Who(PID, PID), BASE, 0x1000, "/PPP", build_id=build_id_of(binary))
         self.record(mapping._replace(body=mapping.body.replace(b"PPP", b"p\xfe\n")),
                     sample(BASE + section_of(binary, ".text")[0]))
         self.assertEqual(self.rows("SELECT s.binary, s.symbol, f.mangled_name, substr(s.source_file, -9), "
-                                   "substr(found_at, -9) FROM sample s, inline_frame(s.binary, s.elf_address) f, binary"),
+                                   "substr(found_at, -9) "
+                                   "FROM sample s, inline_frame(s.binary, s.elf_address) f, binary"),
                          [("/p\\xfe\\x0a", "f\\x1b\\xff", "f\\x1b\\xff", "odd\\xff.c", "p\\xfe\\x0a")])
 
     def test_output_of_perf_inject(self):

@@ -74,7 +74,8 @@ class AgainstLlvm(TestCase):
         self.assertGreaterEqual(self.compare(self.symfs / "program", reference=plain), 4)
 
     def test_split_dwarf_in_files_and_in_a_package(self):
-        other = put(self.folder / "other.c", "static int sq(int x) { return x * x; }\nint f(int x) { return sq(x) + 1; }")
+        other = put(self.folder / "other.c",
+                    "static int sq(int x) { return x * x; }\nint f(int x) { return sq(x) + 1; }")
         clang = ("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld")
         for compiler, flags, version in ((GCC, (), 4), (GCC, (), 5), ("clang", clang, 4), ("clang", clang, 5)):
             with self.subTest(compiler=compiler, version=version):
@@ -83,11 +84,12 @@ class AgainstLlvm(TestCase):
                 for source, part in zip((other, WORKLOADS / "inlining.c"), parts):
                     run(compiler, "-c", "-gsplit-dwarf", *flags, source, "-o", part)
                 split = self.compile(parts[0], parts[1], "-shared", *flags, compiler=compiler)
-                whole = self.compile(other, WORKLOADS / "inlining.c", "-shared", *flags, compiler=compiler, name="whole")
+                whole = self.compile(other, WORKLOADS / "inlining.c", "-shared", *flags, compiler=compiler,
+                                     name="whole")
                 addresses = self.instructions(split)
                 shift = section_of(whole, ".text")[0] - section_of(split, ".text")[0]
-                expected = [(depth, frame[0]) for frames in llvm_frames(whole, [at + shift for at in addresses], "--no-demangle")
-                            for depth, frame in enumerate(frames[:-1])]
+                chains = llvm_frames(whole, [at + shift for at in addresses], "--no-demangle")
+                expected = [(depth, frame[0]) for frames in chains for depth, frame in enumerate(frames[:-1])]
                 self.assertGreater(len(expected), 20)
                 self.record_at(split, addresses)
                 sql = ("SELECT depth, f.mangled_name FROM sample s, inline_frame(s.binary, s.elf_address) f "

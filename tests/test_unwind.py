@@ -11,7 +11,6 @@ from fixtures.generator.container.event import USUAL_FIELDS, Event, Field, Who
 from fixtures.generator.container.perf_data import PerfData
 from fixtures.generator.container.sample import CONTEXT_KERNEL, CONTEXT_USER, BranchEntry, Sample
 from fixtures.generator.program import elf_writer
-from fixtures.generator.program.elf import Symbol
 from fixtures.generator.unwinding import ARM, ARM64, X86, X86_64
 
 from . import support
@@ -212,8 +211,8 @@ class AgainstPerf(ChainCase):
     def test_live_recording_with_libraries_and_the_vdso(self):
         program = self.compile(WORKLOADS / "unwinding_busy.c", "-O2", compiler="gcc")
         environment = os.environ | self.env
-        run(self.require("perf"), "record", "-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf", "-o", self.trace,
-            program, env=environment)
+        run(self.require("perf"), "record", "-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf",
+            "-o", self.trace, program, env=environment)
         script = run("perf", "script", "-i", self.trace, "--no-inline", "-F", "ip,dso", env=environment)
         expected = [[(int(line.split()[0], 16), line.split()[1].strip("()")) for line in sample.splitlines()
                      if line.strip()]
@@ -275,10 +274,12 @@ class Corpus(ChainCase):
     def test_jit_code_that_the_recording_embeds(self):
         addresses, names, error = self.expected("jit/perf_with_failed_unwinding_debug_info.data")
         expected = [(int(address, 16), f"android.os.{name}") for address, name in zip(addresses.split(), names.split())]
-        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame LIMIT 5"), expected)
+        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame LIMIT 5"),
+                         expected)
         self.assertIn(f"error {error},", self.rows("SELECT subject FROM diagnostic WHERE kind LIKE 'recorder%'")[0][0])
         # With the recorded frames made markers, the chain can only come from unwinding.
         recorded = [pc for pc, in self.rows("SELECT pc FROM sample_frame")]
         markers = u64(recorded[0], *[CONTEXT_USER] * (len(recorded) - 1))
         self.trace = put(self.beside / "perf.data", self.trace.read_bytes().replace(u64(*recorded), markers))
-        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame WHERE found_by != 'recorded' LIMIT 5"), expected)
+        self.assertEqual(self.rows("SELECT pc, symbol FROM sample_frame WHERE found_by != 'recorded' LIMIT 5"),
+                         expected)
