@@ -76,8 +76,9 @@ static bool add_thread(struct processes *processes, struct thread fresh) {
 
 // For a thread that a record mentions without ever naming it.
 static bool meet_thread(struct processes *processes, int32_t pid, int32_t tid) {
-    return pid < 0 || tid < 0 || newest(&processes->threads_by_tid, tid) ||
-           add_thread(processes, (struct thread){.pid = pid,
+    if (pid < 0 || tid < 0 || newest(&processes->threads_by_tid, tid))
+        return true;
+    return add_thread(processes, (struct thread){.pid = pid,
                                                  .tid = tid,
                                                  .parent_tid = UNKNOWN_ID,
                                                  .name = tid ? NULL : "swapper",
@@ -188,9 +189,9 @@ const struct thread *thread_at(const struct processes *processes, int32_t tid, i
     if (!history)
         return NULL;
     void *const *threads = history->entries.items;
-    return threads[PARTITION_POINT(i, 1, history->entries.count,
-                                   ((struct thread *)threads[i])->born <= moment) -
-                   1];
+    size_t after =
+        PARTITION_POINT(i, 1, history->entries.count, ((struct thread *)threads[i])->born <= moment);
+    return threads[after - 1];
 }
 
 struct space *space_at(const struct processes *processes, int32_t pid, int64_t moment) {
@@ -198,8 +199,8 @@ struct space *space_at(const struct processes *processes, int32_t pid, int64_t m
     if (!history)
         return NULL;
     void *const *spaces = history->entries.items;
-    return spaces[PARTITION_POINT(i, 1, history->entries.count, ((struct space *)spaces[i])->born <= moment) -
-                  1];
+    size_t after = PARTITION_POINT(i, 1, history->entries.count, ((struct space *)spaces[i])->born <= moment);
+    return spaces[after - 1];
 }
 
 const struct mapping *processes_mapping(const struct processes *processes, size_t space_number,
@@ -218,25 +219,30 @@ static int32_t tid_after(const struct task_switch *entry) {
     return entry->kind == SWITCH_OUT && entry->other_tid != UNKNOWN_ID ? entry->other_tid : entry->tid;
 }
 
+static int32_t tid_before(const struct task_switch *entry) {
+    return entry->kind == SWITCH_IN && entry->other_tid != UNKNOWN_ID ? entry->other_tid : entry->tid;
+}
+
+// `before` and `after` are the CPU's switches around the window's start; either may be NULL.
+static int32_t tid_at_start(const struct task_switch *before, const struct task_switch *after,
+                            struct window window) {
+    if (!before)
+        return after ? tid_before(after) : UNKNOWN_ID;
+    // Nothing is traced between a thread's leaving and the next one's arrival.
+    bool is_idle = before->kind == SWITCH_OUT && before->other_tid == UNKNOWN_ID;
+    return is_idle && after && after->moment < window.until ? tid_after(after) : tid_after(before);
+}
+
 int32_t tid_on_cpu(const struct processes *processes, int32_t cpu, struct window window,
                    int64_t *valid_until) {
     const struct task_switch *switches = processes->recording->switches.items;
     size_t count = processes->recording->switches.count;
     size_t next = PARTITION_POINT(
         i, 0, count, switches[i].cpu < cpu || (switches[i].cpu == cpu && switches[i].moment <= window.since));
-    bool has_next = next < count && switches[next].cpu == cpu;
-    *valid_until = has_next ? switches[next].moment : MOMENT_LAST;
-    int32_t tid = UNKNOWN_ID;
-    if (next > 0 && switches[next - 1].cpu == cpu)
-        tid = tid_after(&switches[next - 1]);
-    else if (has_next)
-        tid = switches[next].kind == SWITCH_IN && switches[next].other_tid != UNKNOWN_ID
-                  ? switches[next].other_tid
-                  : switches[next].tid;
-    // Nothing is traced between a thread's leaving and the next one's arrival.
-    if (next > 0 && has_next && switches[next - 1].cpu == cpu && switches[next - 1].kind == SWITCH_OUT &&
-        switches[next - 1].other_tid == UNKNOWN_ID && switches[next].moment < window.until)
-        tid = tid_after(&switches[next]);
+    const struct task_switch *before = next > 0 && switches[next - 1].cpu == cpu ? &switches[next - 1] : NULL;
+    const struct task_switch *after = next < count && switches[next].cpu == cpu ? &switches[next] : NULL;
+    *valid_until = after ? after->moment : MOMENT_LAST;
+    int32_t tid = tid_at_start(before, after, window);
     for (; next < count && switches[next].cpu == cpu && switches[next].moment < window.until; next++)
         if (tid_after(&switches[next]) != tid)
             return UNKNOWN_ID;

@@ -35,22 +35,21 @@ struct mapped_file {
     const char *path;       // printable
     const char *exact_path; // the recorded bytes, to search by
     const char *label;      // for a frame without a name, such as "[libc.so.6]"
-    enum file_kind kind;
-    struct build_id build_id;
     const char *build_id_text;
     struct file_distinction distinction;
+    enum file_kind kind;
+    struct build_id build_id;
     bool executable;
+    bool has_namesake; // other files were mapped from the same path, and no build id tells which is which
+    bool is_art_cache; // FILE_JIT: methods that Android's runtime compiled, described by simpleperf
+    bool embedded_is_protobuf;
 
     struct mapped_extent extent;
     uint64_t inode_generation; // 0 when unknown
-    bool has_namesake; // other files were mapped from the same path, and no build id tells which is which
-
     const char *anchor_symbol; // FILE_KERNEL: the symbol by which KASLR is undone; "" for the start of .text
     const char *given_path;    // the ELF file to use, where an option or a snapshot names one
     struct file *dump;         // FILE_DUMP
-    bool is_art_cache;         // FILE_JIT: methods that Android's runtime compiled, described by simpleperf
     struct extent embedded;    // simpleperf's symbols for this file
-    bool embedded_is_protobuf;
     const struct recording *recording;
     struct binary *binary; // set by the symbols layer
 };

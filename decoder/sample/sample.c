@@ -70,9 +70,9 @@ static bool parse_sample(struct parse *parse, struct sample *sample) {
     const struct event *event = sample->event;
     field(parse, SAMPLE_IDENTIFIER);
     sample->pc = field(parse, SAMPLE_IP);
-    uint64_t task = parse->type & SAMPLE_TID ? read_u64(&parse->body) : UINT64_MAX;
-    sample->who.pid = (int32_t)task;
-    sample->who.tid = (int32_t)(task >> 32);
+    uint64_t ids = parse->type & SAMPLE_TID ? read_u64(&parse->body) : UINT64_MAX;
+    sample->who.pid = (int32_t)ids;
+    sample->who.tid = (int32_t)(ids >> 32);
     sample->time = (int64_t)field(parse, SAMPLE_TIME);
     sample->address = field(parse, SAMPLE_ADDRESS);
     field(parse, SAMPLE_ID);

@@ -28,6 +28,15 @@ static void open_core(struct code *code, const char *directory) {
     free(path);
 }
 
+// NULL if the binary's own file cannot give the code.
+static const struct file *own_file_of(struct binary *binary) {
+    if (binary->file->dump)
+        return binary->file->dump;
+    if (!binary_locate(binary) || !binary->image.summary.has_code)
+        return NULL;
+    return binary->file->kind != FILE_MODULE || binary->placement.is_known ? binary->image.file : NULL;
+}
+
 static bool open_code(void *subject) {
     struct binary *binary = subject;
     const struct mapped_file *file = binary->file;
@@ -38,11 +47,7 @@ static bool open_code(void *subject) {
     if (file->recording->kcore_directory &&
         (file->kind == FILE_KERNEL || file->kind == FILE_MODULE || file->kind == FILE_BPF))
         open_core(code, file->recording->kcore_directory);
-    if (code->core.file || file->dump)
-        code->file = file->dump ? file->dump : code->core.file;
-    else if (binary_locate(binary) && binary->image.summary.has_code &&
-             (file->kind != FILE_MODULE || binary->placement.is_known))
-        code->file = binary->image.file;
+    code->file = code->core.file ? code->core.file : own_file_of(binary);
     code->unrelocated = file->kind == FILE_MODULE && !code->core.file;
     if (code->file && code->file->size <= MAX_CODE_FILE_SIZE && !failed())
         code->pages = allocate(code->file->size / CODE_PAGE_SIZE + 1, sizeof *code->pages);
@@ -129,6 +134,7 @@ struct code_span code_span_of(struct location location) {
     return span_of_segment(code, segment_with_address(&code->core.summary, location.address + slide), -slide);
 }
 
+// Threads may read a page at the same time. The first copy to arrive stays.
 static const uint8_t *page_of(struct code *code, size_t number) {
     uint8_t *page = atomic_load_explicit(&code->pages[number], memory_order_acquire), *known = NULL;
     if (page)
@@ -136,8 +142,8 @@ static const uint8_t *page_of(struct code *code, size_t number) {
     uint64_t offset = number * CODE_PAGE_SIZE;
     size_t size = MIN(code->file->size - offset, CODE_PAGE_SIZE);
     page = allocate(size, 1);
-    if (page && file_read(code->file, offset, page, size) &&
-        atomic_compare_exchange_strong(&code->pages[number], &known, page))
+    bool is_read = page && file_read(code->file, offset, page, size);
+    if (is_read && atomic_compare_exchange_strong(&code->pages[number], &known, page))
         return page;
     free(page);
     if (!known)

@@ -88,9 +88,11 @@ static const char *look_up_nothing(void *context, uint64_t value, uint64_t *type
 
 static void *context_for(enum isa isa) {
     static const char *const parts[] = {"TargetInfo", "TargetMC", "Disassembler"};
-    if (llvm.contexts[isa] || !((llvm.create && llvm.print) || load_library()) ||
-        !library_may(LLVM_CREATE_CONTEXT))
+    if (llvm.contexts[isa])
         return llvm.contexts[isa];
+    bool is_loaded = llvm.create && llvm.print;
+    if ((!is_loaded && !load_library()) || !library_may(LLVM_CREATE_CONTEXT))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char name[64];
         snprintf(name, sizeof name, "LLVMInitialize%s%s", isas[isa].target, parts[i]);

@@ -17,9 +17,9 @@ static struct line_program read_header(struct reader section) {
     bool is_dwarf64 = size == UINT32_MAX;
     struct reader unit = read_section(&section, is_dwarf64 ? read_u64(&section) : size);
     uint16_t version = read_u16(&unit);
-    read_bytes(&unit, version >= 5 ? 2 : 0);
+    read_bytes(&unit, version >= 5 ? 2 : 0); // the sizes of addresses and segment selectors
     struct reader header = read_section(&unit, is_dwarf64 ? read_u64(&unit) : read_u32(&unit));
-    read_bytes(&header, version >= 4 ? 5 : 4);
+    read_bytes(&header, version >= 4 ? 5 : 4); // how special opcodes move the address and the line
     uint8_t opcode_base = read_u8(&header);
     const uint8_t *operand_counts = read_bytes(&header, opcode_base - 1U);
     if (!operand_counts)

@@ -156,6 +156,8 @@ static bool find_own_file(struct line_index *index, struct unit *unit, Dwarf_Die
     search_format(&search, "", "%.*s%s", folder_length, index->found_at, path_base_name(name));
     free(path);
     index->split->own_file_found_at = search.found_at;
+    if (!search.found_at)
+        binary_reject(index->binary, index->found_at, "some of its split DWARF (.dwo) was not found");
     return search.found_at != NULL;
 }
 

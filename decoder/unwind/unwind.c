@@ -163,10 +163,11 @@ static enum chain_end step(struct walk *walk, const struct rule *rule, bool *is_
     if (!address && *is_sure)
         return CHAIN_COMPLETE;
     bool is_in_register = rule->return_address.kind == OPERAND_SUM && !rule->return_address.is_loaded;
+    bool may_repeat = is_in_register && walk->frame.is_return_address; // it reads nothing that could end it
     if (!address || !makes_progress(walk, rule, cfa) ||
-        (is_in_register && address - walk->is_thumb == walk->frame.address && walk->frame.is_return_address))
+        (may_repeat && address - walk->is_thumb == walk->frame.address))
         return CHAIN_NO_RULE;
-    if (is_in_register && walk->frame.is_return_address && cfa - state->stack_start > state->stack_size)
+    if (may_repeat && cfa - state->stack_start > state->stack_size)
         return CHAIN_DUMP_ENDED;
     restore_registers(state, rule);
     enter_caller(walk, rule, address);
