@@ -6,7 +6,6 @@
 
 // Keeps a reference to the trace. Of tickets that nobody claims, only the last few hundred are kept.
 int64_t ticket_issue_for(const void *owner, struct trace *trace);
-#define ticket_issue(trace) ticket_issue_for(NULL, trace)
 // Drops those that are still unclaimed.
 void ticket_revoke_all(const void *owner);
 // Gives that reference away, once.

@@ -2,11 +2,11 @@
 #include "ext/packaging/launcher/command_line.h"
 #include "ext/packaging/launcher/shell_process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -24,7 +24,8 @@ static const char fit_sql[] = {
 #include "ext/packaging/launcher/fit.sql.bytes"
 };
 
-// Empty where the extension and the shell lie beside the launcher, as in a wheel.
+// Empty where the extension and the shell lie beside the launcher, as in a wheel, whose command runs it by
+// its path.
 #ifndef EXTENSION_FOLDER
 #define EXTENSION_FOLDER ""
 #endif
@@ -48,7 +49,7 @@ struct launch {
 static const char *extension_folder(void) {
     if (*EXTENSION_FOLDER)
         return EXTENSION_FOLDER;
-    char *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
+    char *path = realpath(program_invocation_name, NULL);
     if (!path)
         give_up("find its own folder");
     *strrchr(path, '/') = 0;
