@@ -12,7 +12,9 @@ from tests import support
 
 TEXT = 0x400000
 TASK = Who(10, 10, 100, 0)
-DIAGNOSTICS = "SELECT kind, amount FROM diagnostic WHERE severity != 'info' AND unit IS NOT 'rows' ORDER BY 1"
+# Without what is said about rows that have no names.
+LOSSES = "diagnostic WHERE unit IS NOT 'rows'"
+DIAGNOSTICS = f"SELECT kind, amount FROM {LOSSES} AND severity != 'info' ORDER BY 1"
 
 
 def spe_recording(*others, midrs=None, config=1, **event):

@@ -112,8 +112,7 @@ class LayoutTest(recorded.TestCase):
         self.recording.entries.sort(key=lambda item: item.type == Type.SAMPLE)
         for write in (self.recording.write, self.recording.write_pipe):
             self.assertWhole(write(self.path))
-            self.assertCountEqual(self.query(self.path, "SELECT kind, subject, amount FROM diagnostic"
-                                                   " WHERE unit IS NOT 'rows'"),
+            self.assertCountEqual(self.query(self.path, f"SELECT kind, subject, amount FROM {recorded.LOSSES}"),
                                   [("unknown_feature", "feature 77", 1), ("unknown_record", "type 200", 1),
                                    ("unknown_record", "type 55", 2)])
 
@@ -341,8 +340,7 @@ class UnreadableTest(recorded.TestCase):
         recording.add(Record(Type.AUXTRACE_INFO, u32(1, 0) + u64(8)), records.auxtrace(bytes(64), cpu=0),
                       Sample(TASK, 5))
         self.assertEqual(self.queries(recording, ["SELECT pc FROM sample",
-                                                  "SELECT kind, subject, amount FROM diagnostic"
-                                                   " WHERE unit IS NOT 'rows'"]),
+                                                  f"SELECT kind, subject, amount FROM {recorded.LOSSES}"]),
                          [[(5,)], [("unsupported_trace", "Intel PT", 64)]])
         self.assertRefused(recording, "Intel PT", sql="SELECT * FROM etm_branch")
 

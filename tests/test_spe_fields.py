@@ -127,8 +127,7 @@ class FieldTest(recorded.TestCase):
         self.assertEqual(self.decode("pc", *(packet + p.pc(4) for packet in unknown),
                                      p.alignment(16, 0) + p.pc(8)),
                          [(4,)] * 4 + [(8,)])
-        self.assertCountEqual(self.query(self.path, "SELECT kind, amount FROM diagnostic"
-                                                   " WHERE unit IS NOT 'rows'", format="spe"),
+        self.assertCountEqual(self.query(self.path, f"SELECT kind, amount FROM {recorded.LOSSES}", format="spe"),
                               [("no_timestamps", None), ("unknown_packet", 4)])
 
     def test_packet_rows(self):

@@ -64,7 +64,8 @@ class NamespaceTest(recorded.TestCase):
             recording.add(self.program("app", "work", who=Who(2, 2, 1)), records.comm(Who(2, 3, 1), "second"))
             for turn in range(1, 9):
                 who = Who(2, 2 + turn % 2, 100 * turn)
-                recording.add(records.switch(who, out=False), records.switch(who._replace(time=who.time + 90), out=True))
+                recording.add(records.switch(who, out=False),
+                              records.switch(who._replace(time=who.time + 90), out=True))
                 # The kernel sets the context a little before it writes the switch record.
                 for time in (who.time - 1, who.time + 30, who.time + 60):
                     trace += record(recorded.TEXT, time, packets.context(host_ids[who.tid], 2))
@@ -154,5 +155,6 @@ class UnitTest(recorded.TestCase):
         name = records.comm(TASK, "αβ.")
         recording.add(name._replace(body=name.body.replace(b".", "γ".encode()[:1])), Sample(TASK, 1))
         self.assertEqual(self.queries(recording, [
-            "SELECT comm, event FROM sample WHERE comm = 'αβ\\xce'", "SELECT value FROM trace_info WHERE key = 'host'"]),
+            "SELECT comm, event FROM sample WHERE comm = 'αβ\\xce'",
+            "SELECT value FROM trace_info WHERE key = 'host'"]),
             [[("αβ\\xce", "cy\\x0acles")], [("\\x1b[2Jhost",)]])

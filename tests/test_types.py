@@ -67,7 +67,8 @@ class WorkloadTest(recorded.TestCase):
             "WITH r AS MATERIALIZED (SELECT * FROM spe_record WHERE operation IN ('load', 'store'))"
             " SELECT data_type, data_field, sum(operation = 'load'), sum(operation = 'store') FROM r GROUP BY 1, 2",
             "SELECT field FROM annotate('chase') WHERE field LIKE '%quantity'",
-            "SELECT DISTINCT data_symbol_offset FROM spe_record WHERE data_symbol = 'totals' AND data_field = 'newest'"])
+            "SELECT DISTINCT data_symbol_offset FROM spe_record"
+            " WHERE data_symbol = 'totals' AND data_field = 'newest'"])
         # By the AAPCS64's rules for the declaration in fields.c.
         self.assertEqual([row[:6] for row in layout], [
             ("next", 0, 8, 0, 0, None), ("price", 8, 8, 0, 0, None), ("note", 16, 20, 0, 0, None),
@@ -89,7 +90,7 @@ class WorkloadTest(recorded.TestCase):
         run = emulator.run(self.folder, variant.path, data_addresses=True)
         thread, recording = run.threads[0], PerfData(Event(sample_type=USUAL_FIELDS | Field.ADDR))
         recording.add(*side_band.mappings(thread.process, TASK._replace(time=1)))
-        recording.add(*(Sample(TASK, thread.pcs[index], addr=address)
+        recording.add(*(Sample(TASK, thread.pcs[index], address=address)
                         for index, address in thread.data_addresses.items()))
         rows, summed = self.queries(recording, [
             fields.ACCESSES.replace("spe_record", "sample"),

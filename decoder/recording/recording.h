@@ -119,20 +119,21 @@ struct recording {
     enum machine machine;
     // False for bare-metal trace. Each core then has an address space of memory dumps, and no thread a name.
     bool has_processes;
+    bool timed;      // its records have times
+    bool per_thread; // its trace is in one ring per thread, not per CPU
+    bool has_wall_clock;
+    uint32_t first_midr;
     struct arena arena;
     VECTOR(struct file *) files;
     struct file *spool; // what had to be unpacked
     VECTOR(struct fact) facts;
     struct notes notes;
     VECTOR(struct cpu) cpus;
-    uint32_t first_midr;
 
     VECTOR(struct event *) events;
     struct map event_by_id;
-    bool timed;
     int64_t earliest, latest;
     struct time_conversion time_conversion;
-    bool has_wall_clock;
     int64_t wall_clock_offset;
 
     VECTOR(struct mapped_file *) mapped_files;
@@ -156,7 +157,6 @@ struct recording {
     enum aux_kind aux_kind;
     struct trace_setup traces[TRACE_KIND_COUNT];
     const char *unsupported_trace; // the name of a kind that it holds and armtrace does not decode
-    bool per_thread;
     VECTOR(struct fragment) fragments; // of all kinds; each kind's in the order in which they were traced
     // The SPE trace of each AUX record, listed only where its timestamps need another clock's bounds (-k).
     VECTOR(struct fragment) tracing_periods;

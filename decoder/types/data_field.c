@@ -32,7 +32,8 @@ struct question {
     const struct data_field *answer;
     const char *type_name;
     layout_rows *rows;
-    bool is_ambiguous;
+    bool (*ask)(struct question *question);
+    struct error refusal; // an interruption or a limit, which leaves the DWARF sound
 };
 
 static void free_types(void *subject) {
@@ -74,8 +75,23 @@ static struct types *types_of(struct binary *binary) {
     return index->types;
 }
 
-static bool ask_about_instruction(void *context) {
+static bool ask_and_keep_refusal(void *context) {
     struct question *question = context;
+    if (question->ask(question))
+        return true;
+    error_take(&question->refusal);
+    return question->refusal.kind != ERROR_MEMORY || fail_memory();
+}
+
+// Any failure inside line_index_read spoils the binary's DWARF, so only a shortage of memory may happen
+// there.
+static bool put_question(struct question *question) {
+    if (!line_index_read(question->types->index, ask_and_keep_refusal, question))
+        return false;
+    return question->refusal.kind == ERROR_NONE || fail_with(&question->refusal);
+}
+
+static bool ask_about_instruction(struct question *question) {
     struct types *types = question->types;
     Dwarf_Die function;
     if (!catalogue_function(types, question->address, &function))
@@ -89,8 +105,7 @@ static bool ask_about_instruction(void *context) {
 }
 
 // A variable's symbol that DWARF's globals lack is most likely a function's static.
-static bool ask_about_variable(void *context) {
-    struct question *question = context;
+static bool ask_about_variable(struct question *question) {
     struct types *types = question->types;
     struct reach reach = catalogue_variable(types, question->address, false);
     const struct symbol *symbol = symbol_table_find(&types->index->binary->symbols, question->address);
@@ -100,21 +115,28 @@ static bool ask_about_variable(void *context) {
     return !failed();
 }
 
-static const struct data_field *remembered(struct types *types, struct map *answers, uint64_t address,
-                                           bool (*ask)(void *question)) {
+static const struct data_field *find_and_remember(struct types *types, struct map *answers, uint64_t address,
+                                                  bool (*ask)(struct question *question)) {
     // A sweep through a large array would otherwise leave an answer for every element.
     const size_t most_data_addresses = 1 << 20;
+    struct question question = {.types = types, .address = address, .ask = ask};
+    if (!put_question(&question))
+        return &unknown_data_field;
+    const struct data_field *answer = question.answer ? question.answer : &unknown_data_field;
+    if (types->field_by_data_address.count > most_data_addresses)
+        map_free(&types->field_by_data_address);
+    map_put(answers, address, answer);
+    return answer;
+}
+
+static const struct data_field *remembered(struct types *types, struct map *answers, uint64_t address,
+                                           bool (*ask)(struct question *question)) {
     pthread_mutex_lock(&types->lock);
-    struct question question = {.types = types, .address = address, .answer = map_get(answers, address)};
-    if (!question.answer && line_index_read(types->index, ask, &question)) {
-        if (!question.answer)
-            question.answer = &unknown_data_field;
-        if (types->field_by_data_address.count > most_data_addresses)
-            map_free(&types->field_by_data_address);
-        map_put(answers, address, question.answer);
-    }
+    const struct data_field *answer = map_get(answers, address);
+    if (!answer)
+        answer = find_and_remember(types, answers, address, ask);
     pthread_mutex_unlock(&types->lock);
-    return question.answer ? question.answer : &unknown_data_field;
+    return answer;
 }
 
 static const struct data_field *field_of_variable(struct location data) {
@@ -194,12 +216,12 @@ const struct data_field *data_field_of(struct data_field_cache **cache, const st
     return by_instruction->name || !by_address->type ? by_instruction : by_address;
 }
 
-static bool ask_for_layout(void *context) {
-    struct question *question = context;
+static bool ask_for_layout(struct question *question) {
     bool is_ambiguous = false;
     struct type *type = catalogue_aggregate(question->types, question->type_name, false, &is_ambiguous);
-    // The failure of a question would spoil the DWARF, so this one is reported afterwards.
-    question->is_ambiguous = is_ambiguous;
+    if (is_ambiguous)
+        return fail("%s has several different types named %s; give the name as data_type does",
+                    question->types->index->binary->file->path, question->type_name);
     return type ? type_list_layout(question->types, type, question->rows) : !failed();
 }
 
@@ -207,12 +229,9 @@ bool binary_type_layout(struct binary *binary, const char *type_name, layout_row
     struct types *types = types_of(binary);
     if (!types)
         return !failed();
-    struct question question = {.types = types, .type_name = type_name, .rows = rows};
+    struct question question = {.types = types, .type_name = type_name, .rows = rows, .ask = ask_for_layout};
     pthread_mutex_lock(&types->lock);
-    bool ok = line_index_read(types->index, ask_for_layout, &question);
+    bool ok = put_question(&question);
     pthread_mutex_unlock(&types->lock);
-    if (ok && question.is_ambiguous)
-        return fail("%s has several different types named %s; give the name as data_type does",
-                    binary->file->path, type_name);
     return ok;
 }

@@ -117,7 +117,7 @@ static struct type *convert(struct types *types, Dwarf_Die *die, int depth) {
     if (type || depth > MAX_TYPE_DEPTH || failed() || !library_may(LIBDW_READ_ENTRIES))
         return type;
     type = convert_afresh(types, die, depth);
-    return type && map_put(&types->types_by_die, (uintptr_t)die->addr, type) ? type : NULL;
+    return type && !failed() && map_put(&types->types_by_die, (uintptr_t)die->addr, type) ? type : NULL;
 }
 
 struct type *type_from_die(struct types *types, Dwarf_Die *die) {
