@@ -42,6 +42,8 @@ static void end_row(struct activations *activations, const struct thread_totals 
 
 static inline void pop(struct activations *activations, struct thread_calls *thread, bool saw_exit) {
     struct activation *ending = thread->state.top;
+    if (!ending)
+        return;
     thread->state.top = ending->below;
     if (activations->ended)
         end_row(activations, &thread->totals, ending, saw_exit);
@@ -53,7 +55,7 @@ static inline void pop(struct activations *activations, struct thread_calls *thr
 
 // Ends all above `survivor`, which may be NULL, as incomplete.
 static void pop_to(const struct change_in_hand *change, const struct activation *survivor) {
-    while (change->thread->state.top != survivor)
+    while (change->thread->state.top && change->thread->state.top != survivor)
         pop(change->activations, change->thread, false);
 }
 

@@ -95,7 +95,7 @@ static struct basic_block scan(const struct block_cache *cache, const struct cod
     struct code_span span = view->span;
     span.end = address + MIN(span.code->file->size - offset, UINT64_MAX - address);
     uint8_t bytes[MAX_BLOCK_SIZE + 2];
-    struct basic_block block = {0};
+    struct basic_block block = {.has_end = false};
     const size_t sizes[] = {USUAL_BLOCK_SIZE, MAX_BLOCK_SIZE};
     for (size_t i = 0; i < COUNT_OF(sizes) && !block.has_end; i++) {
         size_t size = code_span_read(&span, address, bytes, sizes[i]);

@@ -65,8 +65,8 @@ static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_ve
         if (packets_parse(&packets, loaded, end, PARSE_TO_FOLLOW))
             list_times(&packets, loaded, times);
         packets_free(&packets, loaded);
-        bool has_enough =
-            times->count >= LEAST_TIMESTAMPS_PROBED && vector_last(times)->after >= loaded->own_start;
+        bool has_enough = times->items && times->count >= LEAST_TIMESTAMPS_PROBED &&
+                          vector_last(times)->after >= loaded->own_start;
         if (has_enough || end >= loaded->bytes.count)
             break;
     }

@@ -125,12 +125,12 @@ void follow_links(struct follower *follower) {
         follow(follower, (struct variant){.keeps_ranges = builder->ranges,
                                           .keeps_branches = builder->branches,
                                           .is_general = true});
-    else if (!builder->ranges)
-        follow(follower, (struct variant){.keeps_branches = true});
-    else if (!builder->branches)
-        follow(follower, (struct variant){.keeps_ranges = true});
-    else
+    else if (builder->ranges && builder->branches)
         follow(follower, (struct variant){.keeps_ranges = true, .keeps_branches = true});
+    else if (builder->ranges)
+        follow(follower, (struct variant){.keeps_ranges = true});
+    else if (builder->branches)
+        follow(follower, (struct variant){.keeps_branches = true});
 }
 
 // In a large program, finding the block at an address takes two cache misses. Taken for many addresses at
