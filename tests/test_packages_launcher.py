@@ -92,6 +92,11 @@ class InScripts(PackageCase):
         self.assertIn('"compress_page"', (self.home / "it's.html").read_text())
         self.assertIn("absent/", self.launch("--html=absent/page.html", status=1).stderr)
 
+    def test_a_bundle_needs_no_options(self):
+        self.launch("--symfs=sysroot", "spe.data", "SELECT armtrace_export('bundle', 'output=packed')")
+        named = self.launch("--list", "--noheader", "packed", "SELECT count(symbol) FROM spe_record").stdout
+        self.assertEqual(int(named), len(spe_truth()))
+
     def test_output_modes(self):
         for options, expected in [
                 (["--tabs"], "a\nx\n"), (["-list"], "a\nx\n"), (["--quote", "--noheader"], "'x'\n"),

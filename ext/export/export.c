@@ -1,4 +1,5 @@
 // The list of formats, and the steps of an export.
+#include "ext/export/bundle.h"
 #include "ext/export/export_options.h"
 #include "ext/page/page.h"
 
@@ -13,6 +14,7 @@ static const struct format formats[] = {
     {.name = "pprof", .write = write_pprof, .takes = TAKES_ALL_FILTERS | TAKES_BY_THREAD},
     {.name = "chrome", .write = write_chrome, .takes = TAKES_FILTERS},
     {.name = "html", .write = write_html, .takes = TAKES_FILTERS},
+    {.name = "bundle", .write = write_bundle, .opens_its_outputs = true},
 };
 
 static const struct format *format_named(const char *name) {
