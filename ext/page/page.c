@@ -221,7 +221,7 @@ static bool write_timeline(struct page *page) {
         .key = "event",
         .value = page->event,
         .condition = arena_format(&page->arena, "bucket_ns = %" PRId64, width),
-        .ending = "GROUP BY bucket, tid, comm ORDER BY 5 DESC LIMIT 15000",
+        .ending = "GROUP BY bucket, tid, comm ORDER BY 5 DESC LIMIT 30000",
         .filters = FILTERED_TABLE,
     };
     return !failed() && section_write(page->exporter, &section, NULL, NULL);

@@ -14,6 +14,11 @@ function recordsOf(section) {
   return section.rows.map(row => Object.fromEntries(row.map((value, i) => [section.columns[i], value])));
 }
 
+// Whether the query's LIMIT was reached.
+function isCutShort(section) {
+  return section.sql.endsWith(` LIMIT ${section.rows.length};`);
+}
+
 function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
@@ -144,7 +149,8 @@ function showTimeline(section) {
   });
   const ticks = [0, 0.25, 0.5, 0.75, 1].map(part => html("span", {}, part ? duration(part * span) : "0"));
   const axis = html("div", {class: "lane"}, html("span"), html("div", {class: "axis"}, ticks));
-  return withMoreButton(html("div", {}, lanes, axis), lanes);
+  const omission = isCutShort(section) ? [html("p", {class: "empty"}, "The quietest stretches are left out.")] : [];
+  return [...withMoreButton(html("div", {}, lanes, axis), lanes), ...omission];
 }
 
 // By file, the hottest first, and then by line. Instructions without a line make a group of their own.
@@ -190,12 +196,14 @@ function functionsOf(records) {
 }
 
 function showSource(section) {
-  return functionsOf(recordsOf(section)).map(({label, name, weight, records}, rank) => {
+  const omission = isCutShort(section) ? [html("p", {class: "empty"}, "The coldest instructions are left out.")] : [];
+  const listings = functionsOf(recordsOf(section)).map(({label, name, weight, records}, rank) => {
     const lines = linesOf(records.map(record => ({...record, share: record.weight / weight * 100})));
     const hottest = Math.max(...lines.map(line => line.share));
     return html("details", rank === 0 ? {open: ""} : {}, html("summary", {class: "name", title: name}, label),
       html("div", {class: "source"}, lines.map(line => showLine(line, hottest))));
   });
+  return [...listings, ...omission];
 }
 
 const VIEWS = {
