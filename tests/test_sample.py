@@ -115,7 +115,7 @@ class SampleTest(recorded.TestCase):
         recording = recording_of(Sample(TASK, 1), records.Record(records.Type.SAMPLE, bytes(8)),
                                  Sample(TASK, 2))
         self.assertEqual(self.queries(recording, ["SELECT pc FROM sample", DIAGNOSTICS]),
-                         [[(1,), (2,)], [("damaged_record", 16), ("unmapped_address", 2)]])
+                         [[(1,), (2,)], [("damaged_record", 16)]])
 
     def test_time_filters_find_samples_out_of_order(self):
         times = Random(1).sample(range(1, 20_001), 20_000)

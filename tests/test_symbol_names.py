@@ -143,8 +143,10 @@ class Names(TestCase):
     def test_output_of_perf_inject(self):
         who, code = Who(PID, PID, 10), bytes(range(32))
         load = u32(PID, PID) + u64(BASE + 0x140, BASE + 0x140, len(code), 1) + b"hot loop\0" + code
+        lines = u64(BASE + 0x140, 3) + b"".join(u64(BASE + 0x140 + offset) + u32(line, 0) + b"loop.js\0"
+                                                for offset, line in ((0, 10), (2, 20), (16, 30)))
         dump = put(self.beside / f"jit-{PID}.dump", u32(0x4a695444, 1, 40, 0, 0, PID) + u64(10, 0) +
-                   u32(0, 16 + len(load)) + u64(20) + load)
+                   u32(2, 16 + len(lines)) + u64(19) + lines + u32(0, 16 + len(load)) + u64(20) + load)
         data = PerfData(Event(flags=Flag.SAMPLE_ID_ALL | Flag.USE_CLOCKID, clockid=1),
                         arch=platform.machine())
         data.add(records.comm(who, "java"), records.mmap2(who, BASE, 0x1000, "//anon", prot=7),
@@ -154,6 +156,7 @@ class Names(TestCase):
             env=os.environ | self.env)
         sql = "SELECT symbol, symbol_offset, hex(armtrace_read(pid, pc, 2, time_ns)) FROM sample"
         self.assertEqual(self.rows(sql), [("hot loop", 4, "0405")])
+        self.assertEqual(self.rows("SELECT source_file, source_line FROM sample"), [("loop.js", 20)])
 
         # As older versions wrote it, without program headers.
         jitted = self.beside / f"jitted-{PID}-1.so"
