@@ -47,7 +47,8 @@ static bool is_integer_size(unsigned size) {
 static enum field_shape shape_of(const struct tep_format_field *field) {
     if (!(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)))
         return is_integer_size((unsigned)field->size) ? FIELD_NUMBER : FIELD_ARRAY;
-    bool is_text = strstr(field->type, "char") && !strstr(field->type, "unsigned") && !strchr(field->type, '*');
+    bool is_text =
+        strstr(field->type, "char") && !strstr(field->type, "unsigned") && !strchr(field->type, '*');
     return is_text ? FIELD_STRING : FIELD_ARRAY;
 }
 
@@ -58,7 +59,8 @@ static struct tracepoint_field convert_field(const struct tep_format_field *fiel
                                      .shape = shape,
                                      .offset = (uint32_t)field->offset,
                                      .size = (uint32_t)field->size,
-                                     .element_size = is_integer_size(element_size) ? (uint8_t)element_size : 1,
+                                     .element_size =
+                                         is_integer_size(element_size) ? (uint8_t)element_size : 1,
                                      .is_signed = field->flags & TEP_FIELD_IS_SIGNED,
                                      .is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC,
                                      .is_relative = field->flags & TEP_FIELD_IS_RELATIVE};
@@ -68,7 +70,8 @@ static bool keep_format(struct tracepoint_formats *formats, uint64_t id, const s
     size_t count = 0;
     for (const struct tep_format_field *field = event->format.fields; field; field = field->next)
         count++;
-    struct tracepoint_format *format = arena_allocate(&formats->arena, sizeof *format + count * sizeof *format->fields);
+    struct tracepoint_format *format =
+        arena_allocate(&formats->arena, sizeof *format + count * sizeof *format->fields);
     if (!format)
         return false;
     for (const struct tep_format_field *field = event->format.fields; field; field = field->next)
@@ -85,7 +88,8 @@ static bool parse(struct formats_reader *reader, uint64_t id, const byte_vector 
     struct tep_event *event = NULL;
     if (parser)
         tep_set_long_size(parser, reader->long_size);
-    if (parser && tep_parse_format(parser, &event, (const char *)description->items, description->count, "") == 0)
+    if (parser &&
+        tep_parse_format(parser, &event, (const char *)description->items, description->count, "") == 0)
         keep_format(reader->formats, id, event);
     else if (errno == ENOMEM)
         fail_memory();
@@ -96,9 +100,9 @@ static bool parse(struct formats_reader *reader, uint64_t id, const byte_vector 
 
 // libtraceevent trusts its input, so it gets only lines of the form that the kernel writes.
 static bool is_plain_field(const char *line) {
-    char declaration[256];
-    unsigned offset, size;
-    if (sscanf(line, "\tfield:%255[]A-Za-z0-9_ *+()/[];\toffset:%9u;\tsize:%9u;", declaration, &offset, &size) != 3)
+    char declaration[256], offset[10], size[10];
+    if (sscanf(line, "\tfield:%255[]A-Za-z0-9_ *+()/[];\toffset:%9[0-9];\tsize:%9[0-9];", declaration, offset,
+               size) != 3)
         return false;
     const char *bracket = strchr(declaration, '[');
     return strchr(declaration, ' ') && (!bracket || strchr(bracket, ']'));
@@ -165,7 +169,8 @@ struct tracepoint_formats *tracepoint_formats_read(const struct recording *recor
             map_put_number(&reader.wanted_ids, (*event)->config, true);
     struct extent stored = recording->tracing_data;
     byte_vector bytes = {0};
-    if (!failed() && stored.file && file_read_onto(stored.file, stored.offset, MIN(stored.size, MAX_TRACING_DATA_SIZE), &bytes))
+    if (!failed() && stored.file &&
+        file_read_onto(stored.file, stored.offset, MIN(stored.size, MAX_TRACING_DATA_SIZE), &bytes))
         read_tracing_data(&reader, reader_of(bytes.items, bytes.count));
     vector_free(&bytes);
     map_free(&reader.wanted_ids);
@@ -183,6 +188,7 @@ void tracepoint_formats_free(struct tracepoint_formats *formats) {
     free(formats);
 }
 
-const struct tracepoint_format *tracepoint_format_of(const struct tracepoint_formats *formats, const struct event *event) {
+const struct tracepoint_format *tracepoint_format_of(const struct tracepoint_formats *formats,
+                                                     const struct event *event) {
     return is_tracepoint(event) ? map_get(&formats->by_id, event->config) : NULL;
 }

@@ -21,7 +21,7 @@ struct reader field_content(const struct tracepoint_field *field, struct reader 
 
 int64_t read_field_number(const struct tracepoint_field *field, struct reader *content) {
     uint64_t value = read_integer(content, field->element_size);
-    return field->is_signed ? sign_extend(value, 8U * field->element_size) : (int64_t)value;
+    return field->is_signed ? sign_extend(value, 8U * MAX(field->element_size, 1)) : (int64_t)value;
 }
 
 static bool format_string(struct reader content, byte_vector *text) {

@@ -16,7 +16,8 @@ static struct cell value_of(struct batch *batch, const struct sample_part *row) 
     SAMPLE_ID_COLUMN(X) \
     X(name, TEXT, 0, text(row->field->name), "as in the tracepoint's format, such as next_pid") \
     X(value, ANY, TRANSIENT, value_of(batch, row), "an integer, a string, or an array of integers as JSON text") \
-    OWNER_COLUMNS(X)
+    OWNER_COLUMNS(X) \
+    FILE_COLUMN(X, recording_of_samples(SAMPLES))
 // clang-format on
 
 COLUMNS(DEFINE_READER)
