@@ -35,8 +35,9 @@ class Damage(TestCase):
 
     def survive(self, openings, sql):
         """support.shell fails on a crash or a sanitizer's report."""
-        script = "".join(f"{opening}\n{sql};\nSELECT 'next' WHERE armtrace_close() OR 1;\n" for opening in openings)
-        self.assertGreater(support.shell(script, bail=False).stdout.count("next"), len(openings) // 2)
+        script = "".join(f"{opening}\nSELECT 'answered', * FROM ({sql});\n" for opening in openings)
+        process = support.shell(script, bail=False)
+        self.assertGreater(process.stdout.count("answered"), len(openings) // 2, process.stderr[:1000])
 
     def damage_file(self, path, sections, sql, beside=()):
         contents, spans = path.read_bytes(), [section_of(path, name)[1:] for name in sections]
