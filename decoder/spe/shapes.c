@@ -31,7 +31,7 @@ static bool describe(struct spe_shape *shape, const uint8_t *bytes) {
         unsigned payload_size = packet.size - 1U;
         *offset = (uint8_t)(at - payload_size);
         if (packet.type == SPE_EVENTS)
-            shape->events_mask = bits_of(UINT64_MAX, 8 * payload_size - 1, 0);
+            shape->events_mask = payload_size == 8 ? UINT64_MAX : ((uint64_t)1 << 8 * payload_size) - 1;
         if (packet.type == SPE_SOURCE)
             shape->source_mask = payload_size == 1 ? UINT8_MAX : UINT16_MAX;
     }

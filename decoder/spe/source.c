@@ -64,11 +64,12 @@ static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
 }
 
 static bool add_stream(struct input *input, const struct fragment *first) {
-    struct stream stream = {.input = input, .cpu = first->cpu, .tid = first->tid};
-    if (!vector_push(&input->streams[SOURCE_SPE], stream))
-        return false;
-    vector_last(&input->streams[SOURCE_SPE])->detail = NEW(struct spe_stream);
-    return !failed();
+    struct stream stream = {
+        .input = input, .cpu = first->cpu, .tid = first->tid, .detail = NEW(struct spe_stream)};
+    if (stream.detail && vector_push(&input->streams[SOURCE_SPE], stream))
+        return true;
+    free(stream.detail);
+    return false;
 }
 
 // The fragments of each ring are listed together.
