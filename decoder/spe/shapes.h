@@ -36,7 +36,7 @@ void spe_shapes_learn(struct spe_shapes *shapes, const uint8_t *bytes, size_t si
 
 // The class of operation, and whether it is a store.
 static inline unsigned spe_shape_key(const struct spe_shapes *shapes, const uint8_t *bytes) {
-    return (bytes[shapes->key_offset] & INDEX_BITS) << 1 | (bytes[shapes->key_offset + 1] & 1U);
+    return (unsigned)(bytes[shapes->key_offset] & INDEX_BITS) << 1 | (bytes[shapes->key_offset + 1] & 1U);
 }
 
 static inline shape_words shape_words_at(const uint8_t *bytes) {

@@ -63,26 +63,21 @@ static bool add_pieces(struct stream *stream, const struct fragment *fragment) {
     return true;
 }
 
-static bool add_stream(struct input *input, const struct fragment *first) {
-    struct stream stream = {
-        .input = input, .cpu = first->cpu, .tid = first->tid, .detail = NEW(struct spe_stream)};
-    if (stream.detail && vector_push(&input->streams[SOURCE_SPE], stream))
-        return true;
-    free(stream.detail);
-    return false;
-}
-
 // The fragments of each ring are listed together.
 static bool plan(struct input *input) {
     __auto_type streams = &input->streams[SOURCE_SPE];
     FOR_EACH (fragment, &input->recording->fragments) {
         if (fragment->kind != TRACE_SPE)
             continue;
-        const struct stream *last = streams->count ? vector_last(streams) : NULL;
-        bool is_new = !last || last->cpu != fragment->cpu || last->tid != fragment->tid;
-        if (is_new && !add_stream(input, fragment))
+        bool is_new =
+            !streams->count || fragment[-1].cpu != fragment->cpu || fragment[-1].tid != fragment->tid;
+        if (is_new && !vector_push(streams, (struct stream){
+                                                .input = input, .cpu = fragment->cpu, .tid = fragment->tid}))
             return false;
-        if (!add_pieces(vector_last(streams), fragment))
+        struct stream *stream = vector_last(streams);
+        if (is_new)
+            stream->detail = NEW(struct spe_stream);
+        if (!stream->detail || !add_pieces(stream, fragment))
             return false;
     }
     FOR_EACH (stream, streams)
