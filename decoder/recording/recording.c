@@ -63,8 +63,6 @@ bool recording_add_change(struct recording *recording, struct change change) {
 
 void recording_add_trace(struct recording *recording, enum trace_kind kind, uint32_t pmu) {
     recording->traces[kind] = (struct trace_setup){.is_present = true, .pmu = pmu};
-    if (kind == TRACE_ETM)
-        recording->aux_kind = AUX_ETM;
 }
 
 bool recording_has_trace(const struct recording *recording, enum trace_kind kind) {

@@ -18,7 +18,6 @@ enum { FRAME_SIZE = 16 };
 
 enum machine { MACHINE_UNKNOWN, MACHINE_ARM, MACHINE_ARM64, MACHINE_X86, MACHINE_X86_64 };
 enum container { CONTAINER_PERF, CONTAINER_SIMPLEPERF, CONTAINER_SNAPSHOT, CONTAINER_RAW_SPE };
-enum aux_kind { AUX_NONE, AUX_ETM };
 enum trace_kind { TRACE_ETM, TRACE_SPE, TRACE_KIND_COUNT };
 
 // A perf event, as its attribute describes it.
@@ -154,7 +153,6 @@ struct recording {
     VECTOR(struct sample_block) sample_blocks;
     uint64_t sample_count, mmap_count;
 
-    enum aux_kind aux_kind;
     struct trace_setup traces[TRACE_KIND_COUNT];
     const char *unsupported_trace; // the name of a kind that it holds and armtrace does not decode
     VECTOR(struct fragment) fragments; // of all kinds; each kind's in the order in which they were traced
