@@ -57,6 +57,13 @@ static bool list_times(const struct packets *packets, const struct piece_bytes *
     return true;
 }
 
+static bool has_enough(const mark_vector *times, size_t handover) {
+    bool passes_handover = false;
+    FOR_EACH (time, times)
+        passes_handover |= time->after >= handover;
+    return passes_handover && times->count >= LEAST_TIMESTAMPS_PROBED;
+}
+
 // Leaves in `times` the timestamps at the start of the piece, or all of them.
 static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_vector *times) {
     for (size_t size = wants_all ? SIZE_MAX / 8 : PROBE_SIZE; !failed(); size *= 2) {
@@ -65,9 +72,7 @@ static void read_times(const struct piece_bytes *loaded, bool wants_all, mark_ve
         if (packets_parse(&packets, loaded, end, PARSE_TO_FOLLOW))
             list_times(&packets, loaded, times);
         packets_free(&packets, loaded);
-        bool has_enough = times->items && times->count >= LEAST_TIMESTAMPS_PROBED &&
-                          vector_last(times)->after >= loaded->own_start;
-        if (has_enough || end >= loaded->bytes.count)
+        if (has_enough(times, loaded->own_start) || end >= loaded->bytes.count)
             break;
     }
 }
@@ -112,7 +117,7 @@ static int64_t probe(const struct stream *stream, size_t piece, struct probe_goa
     }
     keep_within(&times, goal.bounds);
     times.count = drop_strays(times.items, times.count);
-    if (times.count)
+    if (times.items && times.count)
         time = time_at_handover(&times, goal.wants_last ? SIZE_MAX : loaded.own_start);
     vector_free(&times);
     piece_bytes_free(&loaded);
