@@ -5,7 +5,7 @@ UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 
 .PHONY: test
 
-$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(DECODER_OBJECTS) $(filter %/aggregator.o %/tuple_merge.o %/tuple_pack.o %/tuple_sort.o %/tuple_store.o,$(EXTENSION_OBJECTS))
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(DECODER_OBJECTS) $(filter %/aggregator.o %/group_table.o %/tuple_merge.o %/tuple_pack.o %/tuple_sort.o %/tuple_store.o,$(EXTENSION_OBJECTS))
 	$(call step,LINK)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINKED) $(shell $(PKG_CONFIG) --libs check)
 
 test: all $(if $(UNIT_OBJECTS),$(BUILD)/unit-tests)

@@ -1,5 +1,6 @@
 #include "decoder/base/arena.h"
 
+// One allocation from the heap, which objects are cut from.
 struct arena_block {
     struct arena_block *older;
     uint64_t data[];

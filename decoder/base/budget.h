@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// In bytes. `untrimmed` have been released since the heap was last trimmed.
 struct budget {
     size_t limit;
     atomic_size_t used, untrimmed;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+// How long work learns that it should stop, and says how far it has come.
 struct cancellation {
     bool (*stop_requested)(struct cancellation *cancellation);
     double progress; // 0 to 1

@@ -8,7 +8,7 @@
 
 // Only a pointer, since thread-local variables come out of the loader's small reserve.
 static _Thread_local struct error *pending;
-static struct error out_of_memory = {ERROR_MEMORY, "out of memory"};
+static struct error out_of_memory = {.kind = ERROR_MEMORY, .message = "out of memory"};
 
 int error_record(enum error_kind kind, const char *format, ...) {
     if (failed())
@@ -32,7 +32,7 @@ bool failed(void) {
 
 void error_take(struct error *taken) {
     if (taken)
-        *taken = pending ? *pending : (struct error){ERROR_NONE, ""};
+        *taken = pending ? *pending : (struct error){.kind = ERROR_NONE};
     if (pending != &out_of_memory)
         free(pending);
     pending = NULL;

@@ -6,6 +6,7 @@
 
 enum error_kind { ERROR_NONE, ERROR_GENERAL, ERROR_MEMORY, ERROR_INTERRUPTED };
 
+// A failure, as the user will read it.
 struct error {
     enum error_kind kind;
     char message[1020];

@@ -109,8 +109,8 @@ static ssize_t read_fully(const struct file *file, uint64_t offset, uint8_t *buf
         return -1;
     size_t done = 0;
     ssize_t got = 1;
-    while (done < size && (got > 0 || (got < 0 && errno == EINTR))) {
-        got = pread(descriptor, buffer + done, size - done, (off_t)(offset + done));
+    while (done < size && got > 0) {
+        got = TEMP_FAILURE_RETRY(pread(descriptor, buffer + done, size - done, (off_t)(offset + done)));
         done += got > 0 ? (size_t)got : 0;
     }
     bool ok = got < 0 ? fail("%s: %s", name_of(file), strerror(errno)) : check_unchanged(file, descriptor);
@@ -150,28 +150,40 @@ bool file_is_current(const struct file *file) {
     return !file->path || (stat(file->path, &now) == 0 && same_identity(&now, &file->identity));
 }
 
-struct file *file_temporary(void) {
+// -1 on failure.
+static int open_unnamed(void) {
     const char *directory = getenv("TMPDIR");
     char *name = text_format("%s/armtrace-XXXXXX", directory && *directory ? directory : "/tmp");
-    struct file *file = name ? NEW(struct file) : NULL;
-    if (file && (file->descriptor = mkostemp(name, O_CLOEXEC)) >= 0) {
-        unlink(name);
-    } else if (file) {
+    if (!name)
+        return -1;
+    int descriptor = mkostemp(name, O_CLOEXEC);
+    if (descriptor < 0)
         fail("cannot create the temporary file %s (set TMPDIR): %s", name, strerror(errno));
-        free(file);
-        file = NULL;
-    }
+    else
+        unlink(name);
     free(name);
-    return file;
+    return descriptor;
+}
+
+struct file *file_temporary(void) {
+    struct file *file = NEW(struct file);
+    if (!file)
+        return NULL;
+    file->descriptor = open_unnamed();
+    if (file->descriptor >= 0)
+        return file;
+    free(file);
+    return NULL;
 }
 
 bool file_append(struct file *file, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(file->descriptor, (const char *)data + done, size - done, (off_t)file->size);
-        if (put < 0 && errno != EINTR)
+        ssize_t put = TEMP_FAILURE_RETRY(
+            pwrite(file->descriptor, (const char *)data + done, size - done, (off_t)file->size));
+        if (put < 0)
             return fail("cannot write %s: %s", name_of(file), strerror(errno));
-        done += put > 0 ? (size_t)put : 0;
-        file->size += put > 0 ? (size_t)put : 0;
+        done += (size_t)put;
+        file->size += (size_t)put;
     }
     return true;
 }
@@ -224,7 +236,7 @@ char *path_under(const char *root, const char *path) {
     if (!joined)
         return NULL;
     memcpy(joined, root, floor + 1);
-    while (*(path += strspn(path, "/"))) {
+    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
         size_t part = strcspn(path, "/");
         if (part == 2 && starts_with(path, "..")) {
             while (length > floor && joined[--length] != '/')

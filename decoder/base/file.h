@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+// An open file, and what it looked like then.
 struct file {
     char *path;     // absolute; NULL for a temporary file
     int descriptor; // -1 when parked

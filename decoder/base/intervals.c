@@ -12,7 +12,7 @@ static int compare_outer_first(const void *left, const void *right) {
 static bool mark(struct intervals *intervals, uint64_t start, uint32_t value) {
     if (intervals->boundaries.count && vector_last(&intervals->boundaries)->start == start)
         intervals->boundaries.count--;
-    return vector_push(&intervals->boundaries, (struct boundary){start, value});
+    return vector_push(&intervals->boundaries, (struct boundary){.start = start, .value = value});
 }
 
 // Ends the open ranges that stop by `address`; each hands over to the enclosing one that outlasts it.
@@ -48,18 +48,24 @@ static bool fill_buckets(struct intervals *intervals) {
     return true;
 }
 
+static bool mark_boundaries(struct intervals *intervals, const interval_vector *ranges,
+                            interval_vector *open) {
+    FOR_EACH (range, ranges) {
+        if (range->start >= range->end)
+            continue;
+        if (!close_until(intervals, open, range->start) || !mark(intervals, range->start, range->value) ||
+            !vector_push(open, *range))
+            return false;
+    }
+    return close_until(intervals, open, UINT64_MAX);
+}
+
 bool intervals_build(struct intervals *intervals, interval_vector *ranges) {
     vector_sort(ranges, compare_outer_first);
     interval_vector open = {0};
-    bool ok = true;
-    FOR_EACH (range, ranges)
-        if (ok && range->start < range->end)
-            ok = close_until(intervals, &open, range->start) && mark(intervals, range->start, range->value) &&
-                 vector_push(&open, *range);
-    ok = ok && close_until(intervals, &open, UINT64_MAX) &&
-         (!intervals->boundaries.count || fill_buckets(intervals));
+    bool is_marked = mark_boundaries(intervals, ranges, &open);
     vector_free(&open);
-    return ok;
+    return is_marked && (!intervals->boundaries.count || fill_buckets(intervals));
 }
 
 void intervals_free(struct intervals *intervals) {

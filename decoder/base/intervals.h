@@ -6,6 +6,7 @@
 
 #define NO_INTERVAL UINT32_MAX
 
+// From `start` up to `end`, which it does not include.
 struct interval {
     uint64_t start, end;
     uint32_t value;
@@ -13,11 +14,13 @@ struct interval {
 
 typedef VECTOR(struct interval) interval_vector;
 
+// From here on, addresses have this value.
 struct boundary {
     uint64_t start;
     uint32_t value;
 };
 
+// The boundaries in address order, with an index on them.
 struct intervals {
     VECTOR(struct boundary) boundaries;
     // For each equal share of the covered addresses, how many boundaries lie before it.

@@ -27,7 +27,7 @@ bool map_put_number(struct map *map, uint64_t key, uintptr_t value) {
         return false;
     struct map_entry *entry = map_entry_for(map, key);
     map->count += !entry->value;
-    *entry = (struct map_entry){key, value};
+    *entry = (struct map_entry){.key = key, .value = value};
     return true;
 }
 

@@ -3,11 +3,13 @@
 
 #include "decoder/base/allocate.h"
 
+// A key and its value.
 struct map_entry {
     uint64_t key;
     uintptr_t value; // 0 marks a free entry
 };
 
+// Open addressing; `capacity` is a power of two.
 struct map {
     struct map_entry *entries;
     size_t count, capacity;

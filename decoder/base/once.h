@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+// Whether something has been loaded.
 struct once {
     atomic_bool done;
     pthread_mutex_t lock;

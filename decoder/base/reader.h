@@ -1,11 +1,12 @@
-// The bounds-checked little-endian reader through which all file parsing passes. Reading past the end
-// yields zeros and sets `overrun`, so a parser checks once, after its last field.
+// A bounds-checked little-endian reader, for headers and records; the trace decoders check their own bounds.
+// Reading past the end yields zeros and sets `overrun`, so a parser checks once, after its last field.
 #pragma once
 
 #include "decoder/base/arena.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "armtrace needs a little-endian host");
 
+// The bytes that are still to be read.
 struct reader {
     const uint8_t *at;
     size_t left;

@@ -2,23 +2,38 @@
 
 #define SMALL_BUFFER (32 * KIB)
 
+// The smallest that is large enough and at most twice that. NULL if there is none.
+static byte_vector *best_spare(struct recycler *recycler, size_t size) {
+    byte_vector *best = NULL;
+    for (size_t i = 0; i < recycler->count; i++) {
+        byte_vector *spare = &recycler->spares[i];
+        bool fits = spare->capacity >= size && spare->capacity / 2 <= size;
+        if (fits && (!best || spare->capacity < best->capacity))
+            best = spare;
+    }
+    return best;
+}
+
+// Empty if none fits.
+static byte_vector take_spare(struct recycler *recycler, size_t size) {
+    byte_vector taken = {0};
+    pthread_mutex_lock(&recycler->lock);
+    byte_vector *best = best_spare(recycler, size);
+    if (best) {
+        taken = *best;
+        *best = recycler->spares[--recycler->count];
+        recycler->held -= taken.capacity;
+    }
+    pthread_mutex_unlock(&recycler->lock);
+    return taken;
+}
+
 bool recycler_take(struct recycler *recycler, void *items_pointer, size_t *capacity, size_t needed,
                    size_t item_size) {
     size_t size = MAX(needed, 1) * item_size;
-    byte_vector buffer = {0}, *best = NULL;
-    pthread_mutex_lock(&recycler->lock);
-    for (byte_vector *spare = recycler->spares; spare < recycler->spares + recycler->count; spare++)
-        if (spare->capacity >= size && spare->capacity / 2 <= size &&
-            (!best || spare->capacity < best->capacity))
-            best = spare;
-    if (best) {
-        buffer = *best;
-        *best = recycler->spares[--recycler->count];
-        recycler->held -= buffer.capacity;
-    }
-    pthread_mutex_unlock(&recycler->lock);
+    byte_vector buffer = take_spare(recycler, size);
     // Some slack, so that the next piece is likely to fit too.
-    if (!vector_reserve(&buffer, best ? size : size + size / 8))
+    if (!buffer.items && !vector_reserve(&buffer, size + size / 8))
         return false;
     memcpy(items_pointer, &buffer.items, sizeof buffer.items);
     *capacity = buffer.capacity / item_size;
@@ -28,7 +43,8 @@ bool recycler_take(struct recycler *recycler, void *items_pointer, size_t *capac
 static void drop_oldest(struct recycler *recycler) {
     recycler->held -= recycler->spares[0].capacity;
     free(recycler->spares[0].items);
-    memmove(recycler->spares, recycler->spares + 1, --recycler->count * sizeof(byte_vector));
+    recycler->count--;
+    memmove(recycler->spares, recycler->spares + 1, recycler->count * sizeof(byte_vector));
 }
 
 void recycler_give(struct recycler *recycler, void *items, size_t bytes) {

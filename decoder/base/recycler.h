@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+// The spare buffers, oldest first.
 struct recycler {
     pthread_mutex_t lock;
     size_t limit, held; // bytes

@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
+// A draft beside the target, which takes its name at the end.
 struct replacement {
     struct file draft;
     char *target;
@@ -16,15 +18,16 @@ struct replacement {
 static bool create_draft(struct replacement *replacement, const char *path) {
     static atomic_uint serial;
     struct stat existing;
-    char resolved[4096];
+    char resolved[PATH_MAX];
     bool exists = stat(path, &existing) == 0;
     if (exists && !S_ISREG(existing.st_mode))
         return fail("cannot write %s: not a regular file", path);
     if (exists && access(path, W_OK) != 0)
         return fail("cannot write %s: %s", path, strerror(errno));
     replacement->target = text_copy(exists && realpath(path, resolved) ? resolved : path);
-    if (!replacement->target ||
-        !(replacement->draft.path = text_format("%s.%d-%u.tmp", replacement->target, getpid(), serial++)))
+    if (replacement->target)
+        replacement->draft.path = text_format("%s.%d-%u.tmp", replacement->target, getpid(), serial++);
+    if (!replacement->draft.path)
         return false;
     replacement->draft.descriptor = open(replacement->draft.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                          exists ? existing.st_mode & 0777 : 0666);

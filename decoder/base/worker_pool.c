@@ -14,6 +14,7 @@ struct worker {
     pthread_t thread;
 };
 
+// The threads of one trace, and the work that waits for them.
 struct worker_pool {
     pthread_mutex_t lock;
     pthread_cond_t work_added, task_done;

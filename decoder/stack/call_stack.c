@@ -16,6 +16,7 @@ struct shard {
     struct arena arena;
 };
 
+// A set of interned stacks.
 struct call_stacks {
     size_t memory_limit;
     atomic_size_t memory_used;

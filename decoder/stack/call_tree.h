@@ -22,6 +22,7 @@ struct call_node {
 // What tells two frames apart, besides their names.
 enum frame_identity { BY_NAME = 0, BY_KIND = 1, BY_BINARY = 2 };
 
+// The nodes, and how to find the one for a stack.
 struct call_tree {
     unsigned identity;
     struct call_node root;

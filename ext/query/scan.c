@@ -60,7 +60,8 @@ static bool run(void *context, void *argument, unsigned worker) {
     struct batch *batch = request_decode(request, task->chosen.stream, task->chosen.piece);
     if (!batch)
         return false;
-    struct part all = task->part = pieces_narrow(&scan->pieces, batch);
+    struct part all = pieces_narrow(&scan->pieces, batch);
+    task->part = all;
     if (request->cache || !scan->remaining.count || all.first == all.end ||
         all.end - all.first > MAX_FILTERED_AHEAD)
         return true;
@@ -209,10 +210,13 @@ static bool next_by_time(struct row_source *source, struct part *part) {
     struct task *top = scan->heap.items;
     size_t count = rows_in_the_lead(scan);
     *part = top->part;
-    if (scan->request->descending)
-        top->part.end = part->first = part->end - count;
-    else
-        top->part.first = part->end = part->first + count;
+    if (scan->request->descending) {
+        part->first = part->end - count;
+        top->part.end = part->first;
+    } else {
+        part->end = part->first + count;
+        top->part.first = part->end;
+    }
     return true;
 }
 

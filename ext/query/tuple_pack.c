@@ -39,7 +39,11 @@ static void unpack_words(const uint8_t *at, size_t size, uint64_t base, size_t c
 
 void tuples_unpack(const uint8_t *block, size_t width, size_t count, size_t first, size_t end,
                    uint64_t *tuples) {
-    for (size_t word = 0; word < width; word++, block += PACK_HEADER_SIZE + count * *block)
-        unpack_words(block + PACK_HEADER_SIZE + first * *block, *block, load_u64(block + 1), end - first,
-                     tuples + word, width);
+    for (size_t word = 0; word < width; word++) {
+        size_t size = block[0];
+        const uint8_t *differences = block + PACK_HEADER_SIZE;
+        unpack_words(differences + first * size, size, load_u64(block + 1), end - first, tuples + word,
+                     width);
+        block = differences + count * size;
+    }
 }

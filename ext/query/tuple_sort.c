@@ -9,11 +9,13 @@ enum { FEW_ENTRIES = 16, MOST_DIGIT_BITS = 11, CHUNK_WORDS = 2048 };
 enum { TILE_SIZE = 128 };
 enum { DIFFERS, REPEATS };
 
+// A tuple, with the bits that it is being sorted by.
 struct entry {
     uint64_t key;
     const uint64_t *tuple;
 };
 
+// One sort.
 struct sorter {
     const struct tuple_layout *layout;
     const uint64_t *tuples;
@@ -26,25 +28,35 @@ static int compare_texts(const void *left, const void *right) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool rank_texts(struct sorter *sorter) {
-    VECTOR(const char *) texts = {0};
+typedef VECTOR(const char *) text_vector;
+
+// Adds each address that the key has, once.
+static bool list_texts(struct sorter *sorter, size_t key, text_vector *texts) {
     size_t width = tuple_width(sorter->layout);
-    bool ok = true;
-    for (uint64_t keys = sorter->layout->text_keys; keys; keys &= keys - 1)
-        for (size_t i = 0; ok && i < sorter->count; i++) {
-            uint64_t text = sorter->tuples[i * width + 1 + (size_t)__builtin_ctzll(keys)];
-            bool repeats =
-                i > 0 && text == sorter->tuples[(i - 1) * width + 1 + (size_t)__builtin_ctzll(keys)];
-            if (text && !repeats && !map_number(&sorter->ranks, text))
-                ok = map_put_number(&sorter->ranks, text, 1) && vector_push(&texts, (const char *)text);
-        }
+    uint64_t before = 0;
+    for (size_t i = 0; i < sorter->count; i++) {
+        uint64_t text = sorter->tuples[i * width + 1 + key];
+        bool is_new = text && text != before && !map_number(&sorter->ranks, text);
+        if (is_new && !(map_put_number(&sorter->ranks, text, 1) && vector_push(texts, (const char *)text)))
+            return false;
+        before = text;
+    }
+    return true;
+}
+
+// Equal texts at different addresses get one rank.
+static bool rank_texts(struct sorter *sorter) {
+    text_vector texts = {0};
+    for (size_t key = 0; key < sorter->layout->keys && !failed(); key++)
+        if (sorter->layout->text_keys >> key & 1)
+            list_texts(sorter, key, &texts);
     vector_sort(&texts, compare_texts);
-    for (size_t i = 0, rank = 0; ok && i < texts.count; i++) {
+    for (size_t i = 0, rank = 0; i < texts.count && !failed(); i++) {
         rank += i == 0 || strcmp(texts.items[i - 1], texts.items[i]) != 0;
-        ok = map_put_number(&sorter->ranks, (uintptr_t)texts.items[i], rank);
+        map_put_number(&sorter->ranks, (uintptr_t)texts.items[i], rank);
     }
     vector_free(&texts);
-    return ok;
+    return !failed();
 }
 
 static void insertion_sort(struct entry *entries, size_t count) {
@@ -122,11 +134,16 @@ static struct field describe_field(const struct sorter *sorter, const uint64_t *
     size_t key = number / 2;
     uint64_t reverse = -(sorter->layout->descending_keys >> key & 1), bits = differing[1 + key];
     if (number % 2 == 0)
-        return (struct field){0, (unsigned)key, differing[0] >> key & 1, false, ~reverse};
-    if (!bits || sorter->layout->text_keys >> key & 1)
-        return (struct field){1 + key, 0, bits ? bit_length(sorter->ranks.count) : 0, true, reverse};
+        return (struct field){
+            .word = 0, .shift = (unsigned)key, .bits = differing[0] >> key & 1, .flip = ~reverse};
+    if (!bits)
+        return (struct field){.bits = 0};
+    if (sorter->layout->text_keys >> key & 1)
+        return (struct field){
+            .word = 1 + key, .bits = bit_length(sorter->ranks.count), .is_text = true, .flip = reverse};
     unsigned shift = (unsigned)__builtin_ctzll(bits);
-    return (struct field){1 + key, shift, bit_length(bits) - shift, false, reverse ^ 1ULL << 63};
+    return (struct field){
+        .word = 1 + key, .shift = shift, .bits = bit_length(bits) - shift, .flip = reverse ^ 1ULL << 63};
 }
 
 static void append_field(const struct sorter *sorter, struct entry *entries, size_t count,
@@ -134,8 +151,10 @@ static void append_field(const struct sorter *sorter, struct entry *entries, siz
     uint64_t mask = UINT64_MAX >> (64 - field.bits), last_text = 0, last_rank = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t value = entries[i].tuple[field.word];
-        if (field.is_text && value != last_text)
-            last_rank = map_number(&sorter->ranks, last_text = value);
+        if (field.is_text && value != last_text) {
+            last_text = value;
+            last_rank = map_number(&sorter->ranks, value);
+        }
         value = field.is_text ? last_rank : value;
         entries[i].key =
             entries[i].key << 1 << (field.bits - 1) | ((value ^ field.flip) >> field.shift & mask);
@@ -150,7 +169,8 @@ static size_t load_fields(const struct sorter *sorter, struct entry *entries, si
     find_differences(sorter, entries, count, number / 2, differing);
     for (unsigned used = 0; number < 2 * sorter->layout->keys; number++) {
         struct field field = describe_field(sorter, differing, number);
-        if ((used += field.bits) > 64)
+        used += field.bits;
+        if (used > 64)
             break;
         if (field.bits)
             fields[field_count++] = field;
@@ -208,7 +228,7 @@ static bool write_distinct(const struct sorter *sorter, struct tuple_sink sink) 
 
 bool tuple_sort(const struct tuple_layout *layout, const uint64_t *tuples, size_t count, word_vector *scratch,
                 struct tuple_sink sink) {
-    struct sorter sorter = {layout, tuples, count, .entries = NULL};
+    struct sorter sorter = {.layout = layout, .tuples = tuples, .count = count};
     if (count && vector_reserve(scratch, 2 * count * sizeof(struct entry) / sizeof(uint64_t)) &&
         rank_texts(&sorter)) {
         sorter.entries = (struct entry *)scratch->items;

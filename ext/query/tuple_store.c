@@ -24,43 +24,59 @@ static bool write_blocks(struct tuple_store *store) {
 }
 
 // Blocks are allocated one by one, since a growing array would leave holes in the heap that nothing counts.
+static bool hold_block(struct tuple_store *store, const uint8_t *packed, size_t size) {
+    uint8_t *block = vector_reserve(&store->blocks, 1) ? allocate(1, size + PACK_SLACK) : NULL;
+    if (!block)
+        return false;
+    memcpy(block, packed, size);
+    store->held++;
+    return vector_push(&store->blocks, (uintptr_t)block);
+}
+
+static bool spill_block(struct tuple_store *store, const uint8_t *packed, size_t size) {
+    if (!store->file)
+        store->file = file_temporary();
+    if (!store->file || !vector_push(&store->blocks, store->file->size + store->unwritten.count))
+        return false;
+    if (!bytes_append(&store->unwritten, packed, size))
+        return false;
+    return store->unwritten.count < WRITE_SIZE || write_blocks(store);
+}
+
 static bool add_block(struct tuple_store *store, const uint64_t *tuples, size_t count) {
     uint8_t packed[MAX_BLOCK_BYTES];
     size_t size = tuples_pack(tuples, tuple_width(&store->layout), count, packed);
-    if (!vector_reserve(&store->blocks, 1))
-        return false;
-    if (charge(store, size + PACK_SLACK + BLOCK_OVERHEAD)) {
-        uint8_t *block = allocate(1, size + PACK_SLACK);
-        store->held += block != NULL;
-        return block && vector_push(&store->blocks, (uintptr_t)memcpy(block, packed, size));
-    }
-    return (store->file || (store->file = file_temporary())) &&
-           vector_push(&store->blocks, store->file->size + store->unwritten.count) &&
-           bytes_append(&store->unwritten, packed, size) &&
-           (store->unwritten.count < WRITE_SIZE || write_blocks(store));
+    if (charge(store, size + PACK_SLACK + BLOCK_OVERHEAD))
+        return hold_block(store, packed, size);
+    return spill_block(store, packed, size);
 }
 
 // Packs the whole blocks among the plain tuples or, at the end, all of them.
 static bool pack_plain(struct tuple_store *store, bool is_last) {
-    size_t width = tuple_width(&store->layout), block = width << block_shift(store), done = 0;
+    const size_t width = tuple_width(&store->layout), block_words = width << block_shift(store);
     word_vector *plain = &store->plain;
-    for (size_t size; (size = MIN(plain->count - done, block)) == block || (is_last && size); done += size)
-        if (!add_block(store, plain->items + done, size / width))
+    size_t end = is_last ? plain->count : plain->count - plain->count % block_words;
+    if (end == 0)
+        return true;
+    for (size_t done = 0; done < end; done += block_words)
+        if (!add_block(store, plain->items + done, MIN(end - done, block_words) / width))
             return false;
-    if (done)
-        memmove(plain->items, plain->items + done, (plain->count -= done) * sizeof *plain->items);
+    plain->count -= end;
+    memmove(plain->items, plain->items + end, plain->count * sizeof *plain->items);
     return true;
 }
 
 bool tuple_store_append(struct tuple_store *store, const uint64_t *tuples, size_t count) {
+    size_t words = count * tuple_width(&store->layout);
     store->count += count;
-    for (size_t left = count * tuple_width(&store->layout), size; left > 0; left -= size, tuples += size) {
-        size = MIN(left, BLOCK_WORDS);
+    for (size_t done = 0; done < words; done += BLOCK_WORDS) {
+        size_t size = MIN(words - done, BLOCK_WORDS);
         if (!vector_reserve(&store->plain, size))
             return false;
-        memcpy(store->plain.items + store->plain.count, tuples, size * sizeof *tuples);
+        memcpy(store->plain.items + store->plain.count, tuples + done, size * sizeof *tuples);
         store->plain.count += size;
-        if ((store->blocks.count || store->plain.count > MOST_PLAIN_WORDS) && !pack_plain(store, false))
+        bool is_packing = store->blocks.count || store->plain.count > MOST_PLAIN_WORDS;
+        if (is_packing && !pack_plain(store, false))
             return false;
     }
     return true;
@@ -97,11 +113,11 @@ bool tuple_store_copy(const struct tuple_store *store, size_t first, size_t coun
         memcpy(tuples, store->plain.items + first * width, count * width * sizeof *tuples);
         return true;
     }
-    for (size_t taken; count > 0; first += taken, count -= taken, tuples += taken * width) {
-        size_t within = first & (block_size - 1);
-        taken = MIN(count, block_size - within);
-        if (!copy_from_block(store, first >> shift, within, within + taken, tuples))
+    for (size_t done = 0; done < count;) {
+        size_t within = (first + done) & (block_size - 1), taken = MIN(count - done, block_size - within);
+        if (!copy_from_block(store, (first + done) >> shift, within, within + taken, tuples + done * width))
             return false;
+        done += taken;
     }
     return true;
 }

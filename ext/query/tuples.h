@@ -122,6 +122,6 @@ struct tuple_sink {
 bool tuple_sort(const struct tuple_layout *layout, const uint64_t *tuples, size_t count, word_vector *scratch,
                 struct tuple_sink sink);
 // tuple_merge.c: fills and finishes `merged` from stores that are sorted and distinct.
-enum { MAX_MERGED_RUNS = 128 };
-bool tuple_merge(const struct tuple_store *runs, size_t count, struct worker_pool *workers,
+enum { MAX_MERGED_STORES = 128 };
+bool tuple_merge(const struct tuple_store *stores, size_t count, struct worker_pool *workers,
                  struct tuple_store *merged);

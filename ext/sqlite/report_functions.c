@@ -5,10 +5,12 @@
 
 enum { DEFAULT_BAR_WIDTH = 20, MAX_BAR_WIDTH = 1000, EIGHTHS = 8, FEW_OBSERVATIONS = 1024 };
 
+// A value, and how often it was seen.
 struct observation {
     double value, weight;
 };
 
+// The state of one armtrace_percentile.
 struct distribution {
     VECTOR(struct observation) observations;
     double percent, weight;
@@ -58,7 +60,8 @@ static bool observe(struct distribution *distribution, int count, sqlite3_value 
         return weight == 0 || fail("a count must not be negative");
     distribution->weight += (double)weight;
     return make_room(distribution) &&
-           vector_push(&distribution->observations, (struct observation){value, (double)weight});
+           vector_push(&distribution->observations,
+                       (struct observation){.value = value, .weight = (double)weight});
 }
 
 static void percentile_step(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -70,9 +73,11 @@ static void percentile_step(sqlite3_context *context, int count, sqlite3_value *
 // Ranks count from 0.
 static double value_at(const struct distribution *distribution, double rank) {
     double passed = 0;
-    FOR_EACH (observation, &distribution->observations)
-        if ((passed += observation->weight) > rank)
+    FOR_EACH (observation, &distribution->observations) {
+        passed += observation->weight;
+        if (passed > rank)
             return observation->value;
+    }
     return vector_last(&distribution->observations)->value;
 }
 

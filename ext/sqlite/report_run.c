@@ -11,6 +11,7 @@ struct row_index {
     VECTOR(size_t) next;
 };
 
+// One run of a report's statement, with the rows that it has given so far.
 struct report_run {
     sqlite3_stmt *statement; // NULL once it has ended
     sqlite3_stmt *excuse;    // says why there are no rows; optional
