@@ -78,8 +78,8 @@ class WrittenTest(support.TestCase):
         for form in "llvm", "autofdo":
             (profile,), = self.ask(self.message, f"SELECT armtrace_export('{form}')")
             ranges = re.findall(r"(?m)^(\w+)-(\w+):(\d+)$", profile)
-            self.assertEqual(sum(((int(last, 16) - int(first, 16)) // 4 + 1) * int(count) for first, last, count in ranges),
-                             sum(self.counts.values()))
+            covered = sum(((int(last, 16) - int(first, 16)) // 4 + 1) * int(count) for first, last, count in ranges)
+            self.assertEqual(covered, sum(self.counts.values()))
 
     def test_what_a_list_cannot_answer_is_refused(self):
         for contents, sql, text in [(self.message, "SELECT count(*) FROM etm_branch", "counts but no order"),

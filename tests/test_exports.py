@@ -14,7 +14,7 @@ from fixtures.generator.program.elf import Elf, Symbol
 from fixtures.generator.program.execution import Execution, Image, Process
 from fixtures.generator.program.schedule import schedule
 from tests import support
-from tests.report_support import ask, executions, line_of, recording, tally, truth
+from tests.report_support import executions, line_of, recording, tally, truth
 from tests.support import ROOT, SYSROOT, QueryError, open_sql, quote
 
 LLVM = "/usr/lib/llvm-19/bin/"

@@ -98,7 +98,8 @@ class FilterTest(support.TestCase):
         data, samples = sampling.record(schedule([RandomProgram(1).execute(5000)]), 50, branch_depth=8)
         entries = [entry for sample in samples for entry in sample.branches]
         taken, missed = Counter(entry[0] for entry in entries), Counter(entry[0] for entry in entries if entry[2])
-        rows = support.query(data.write(self.scratch() / "perf.data"), "SELECT samples, mispredicted FROM mispredicted_branch")
+        trace = data.write(self.scratch() / "perf.data")
+        rows = support.query(trace, "SELECT samples, mispredicted FROM mispredicted_branch")
         self.assertEqual(sorted(rows), sorted((taken[pc], count) for pc, count in missed.items()))
 
 

@@ -62,7 +62,8 @@ class StackTest(support.TestCase):
         outer, inner = list({symbol(pc): pc for pc in self.execution.pcs}.values())[:2]
         data = sampling.begin(schedule([self.execution]), PERIOD)
         first = self.samples[-1]
-        data.add(replace(first, ip=inner, callchain=[first.callchain[0], inner, *[outer + 1, inner + 1] * 3, outer + 1]))
+        callers = [outer + 1, inner + 1] * 3 + [outer + 1]
+        data.add(replace(first, ip=inner, callchain=[first.callchain[0], inner, *callers]))
         trace = data.write(self.folder / "recursive.data")
         self.assertEqual(sorted(self.ask(trace, "SELECT symbol, inclusive FROM inclusive_function")),
                          sorted([(symbol(outer), PERIOD), (symbol(inner), PERIOD)]))

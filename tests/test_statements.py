@@ -16,7 +16,8 @@ class MeaningTest(support.TestCase):
                  "symbol IN (SELECT 'pointer_chase  ' COLLATE RTRIM)",
                  "(symbol, pc) < (SELECT 'QUICK' COLLATE NOCASE, 5)",
                  "(symbol, pc) >= (SELECT 'QUICK' COLLATE NOCASE, 5)"]
-        statements = [f"SELECT count(*) FROM {table} WHERE {test}" for test in tests for table in ("spe_record", "plain")]
+        statements = [f"SELECT count(*) FROM {table} WHERE {test}"
+                      for test in tests for table in ("spe_record", "plain")]
         _, *counts = support.queries(recording("faults-spe"), [
             "CREATE TABLE plain AS SELECT symbol, pc FROM spe_record", *statements], symfs=SYSROOT)
         self.assertEqual(counts[::2], counts[1::2])

@@ -40,7 +40,8 @@ class Summary(TestCase):
         row = dict(zip([*dimensions, "time_ns"], random.choice(rows)))
         groups = random.sample(dimensions, random.randint(0, 3))
         sums = [f"sum({name})" for name in random.sample(measures, random.randint(1, min(4, len(measures))))]
-        tests = [f"{random.choice(['', '', '+'])}{name} {random.choice(['IS', '=', '<=', 'IS NOT'])} {literal(row[name])}"
+        operators = ["IS", "=", "<=", "IS NOT"]
+        tests = [f"{random.choice(['', '', '+'])}{name} {random.choice(operators)} {literal(row[name])}"
                  for name in random.sample(dimensions, random.randint(0, 2))]
         if random.random() < 0.3:
             tests.append(f"time_ns {random.choice(['<', '>='])} {literal(row['time_ns'])}")

@@ -73,10 +73,10 @@ class UntrustedDatabase(support.TestCase):
         reports = [path.stem for path in sorted((support.ROOT / "sql").glob("*.sql"))]
         asked = [f"SELECT count(*) FROM temp.armtrace_{name}{needs.get(name, '')}" for name in reports]
         asked += [f"SELECT length(armtrace_export('{name}', 'binary=faults'))"
-                  for name in ("llvm", "autofdo", "bolt", "lcov", "folded", "chrome")]
+                  for name in ("llvm", "autofdo", "bolt", "lcov", "folded", "pprof", "chrome")]
         answered = set()
-        for kind in ("etm", "spe"):
-            script = open_sql(RECORDINGS / f"faults-{kind}.data", symfs=support.SYSROOT) + "".join(
+        for trace in "faults-etm.data", "faults-spe.data", "lab/kept-spe/perf.data":
+            script = open_sql(RECORDINGS / trace, symfs=support.SYSROOT) + "".join(
                 f"\nSELECT {number}, ({sql});" for number, sql in enumerate(asked))
             plain, shadowed = (support.shell(start + script, bail=False).stdout for start in ("", decoys))
             self.assertEqual(shadowed, plain)

@@ -60,8 +60,17 @@ static bool mark_boundaries(struct intervals *intervals, const interval_vector *
     return close_until(intervals, open, UINT64_MAX);
 }
 
+// Symbols mostly come so.
+static bool is_in_order(const interval_vector *ranges) {
+    for (size_t i = 1; i < ranges->count; i++)
+        if (compare_outer_first(&ranges->items[i - 1], &ranges->items[i]) > 0)
+            return false;
+    return true;
+}
+
 bool intervals_build(struct intervals *intervals, interval_vector *ranges) {
-    vector_sort(ranges, compare_outer_first);
+    if (!is_in_order(ranges))
+        vector_sort(ranges, compare_outer_first);
     interval_vector open = {0};
     bool is_marked = mark_boundaries(intervals, ranges, &open);
     vector_free(&open);

@@ -77,18 +77,26 @@ static bool load(struct source_text *text, const char *path, const char *folder)
     return !failed();
 }
 
+// Takes over `request`.
+static bool switch_to(struct source_text *text, char *request, const char *path, const char *folder) {
+    free(text->request);
+    text->request = NULL;
+    text->bytes.count = text->line_starts.count = 0;
+    if (load(text, path, folder))
+        text->request = request;
+    else
+        free(request);
+    return text->request;
+}
+
 const char *source_text_line(struct source_text *text, const char *path, const char *folder, int64_t number) {
     char *request = text_format("%s\n%s", folder ? folder : "", path);
     if (!request)
         return NULL;
-    if (text->request && strcmp(text->request, request) == 0) {
+    if (text->request && strcmp(text->request, request) == 0)
         free(request);
-    } else {
-        source_text_free(text);
-        text->request = request;
-        if (!load(text, path, folder))
-            source_text_free(text);
-    }
+    else if (!switch_to(text, request, path, folder))
+        return NULL;
     bool exists = number >= 1 && (uint64_t)number <= text->line_starts.count;
     return exists ? (char *)text->bytes.items + text->line_starts.items[number - 1] : NULL;
 }

@@ -6,6 +6,7 @@
 #include "decoder/etm/saved_index.h"
 #include "decoder/sample/sample.h"
 #include "decoder/spe/spe.h"
+#include "decoder/symbols/bundled_options.h"
 #include "decoder/symbols/images.h"
 
 enum { INDEX_BYTES_PER_PIECE = 160 };
@@ -52,8 +53,8 @@ static bool plan_sources(struct input *input) {
     return true;
 }
 
-static bool read_mappings(struct input *input) {
-    if (!recording_add_images(input->recording, input->options))
+static bool read_mappings(struct input *input, struct options *options) {
+    if (!read_bundled_options(input->recording, options) || !recording_add_images(input->recording, options))
         return false;
     for (size_t kind = 0; kind < SOURCE_COUNT; kind++) {
         const struct source *source = sources[kind];
@@ -79,7 +80,7 @@ static bool add_input(struct trace *trace, const struct path_match *match) {
     if (!recording)
         return false;
     recording->path = match->shown;
-    if (!read_mappings(input))
+    if (!read_mappings(input, &trace->options))
         return false;
     if (!processes_build(&input->processes, recording) || !binaries_attach(&trace->binaries, recording) ||
         !plan_sources(input))

@@ -82,15 +82,44 @@ static bool add_calls(struct timeline *timeline) {
     return request_part(&calls, &part, &etm_call_table) && select_each(&calls, columns, add_call, timeline);
 }
 
+// States go on a track of their own, since they do not nest with the calls.
+static bool add_state(struct exporter *exporter, const struct sql_value *values, size_t count,
+                      void *timeline) {
+    enum { PID, TID, COMM, STATE, START, END };
+    (void)count;
+    struct track track = {.pid = values[PID].integer, .tid = values[TID].integer, .comm = values[COMM].text};
+    for (int end = START; end <= END; end++) {
+        if (!name_thread(timeline, track) || !begin_event(timeline, track, end == START ? 'b' : 'e'))
+            return false;
+        if (!print_microseconds(exporter, "ts", values[end].integer) ||
+            !export_print(exporter,
+                          "\"cat\":\"state\",\"name\":\"thread %" PRId64 " %s\",\"id2\":{\"local\":\"%" PRId64
+                          "\"}}",
+                          track.tid, values[STATE].text, track.tid))
+            return false;
+    }
+    return true;
+}
+
+static bool add_states(struct timeline *timeline) {
+    static const char sql[] =
+        "SELECT pid, tid, comm, state, start_ns, start_ns + duration_ns FROM temp.armtrace_thread_state(:trace, "
+        ":since_ns, :until_ns, :only_pid, :only_tid, :only_comm, :only_cpu) WHERE pid IS NOT NULL";
+    return export_each_row(timeline->exporter, sql, add_state, timeline);
+}
+
 static bool add_events(struct timeline *timeline) {
     const struct trace_part *part = &timeline->exporter->part;
-    if (part->source->kind == SOURCE_SPE)
-        return fail("the chrome format needs source=etm or source=samples");
-    if (!(part->source->kind == SOURCE_ETM ? add_calls(timeline) : timeline_add_samples(timeline)))
+    if (part->source->kind == SOURCE_ETM && !add_calls(timeline))
+        return false;
+    if (part->source->kind == SOURCE_SAMPLES && !timeline_add_samples(timeline))
+        return false;
+    if (!add_states(timeline))
         return false;
     return timeline->events ||
-           fail("there is nothing to export: that part of %s has no calls or samples with timestamps",
-                part->trace->path);
+           fail(
+               "there is nothing to export: that part of %s has no calls, samples or switches with timestamps",
+               part->trace->path);
 }
 
 bool write_chrome(struct exporter *exporter) {

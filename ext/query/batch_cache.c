@@ -35,7 +35,7 @@ static void link_as_newest(struct batch_cache *cache, struct cached_batch *entry
 }
 
 static void evict(struct batch_cache *cache, struct cached_batch *entry) {
-    size_t charged = entry->is_charged ? entry->batch->bytes : 0;
+    size_t charged = entry->is_charged && entry->batch ? entry->batch->bytes : 0;
     unlink_entry(cache, entry);
     batch_free(entry->batch);
     budget_release(cache->budget, charged);

@@ -31,7 +31,8 @@ static inline struct cell tuple_key(const uint64_t *tuple, size_t key) {
 // The key's bit in the mask must be clear.
 static inline void tuple_set_key(uint64_t *tuple, size_t key, struct cell cell) {
     tuple[1 + key] = cell.present ? (uint64_t)cell.value : 0;
-    tuple[0] |= (uint64_t)!cell.present << key;
+    if (!cell.present)
+        tuple[0] |= (uint64_t)1 << key;
 }
 
 static inline size_t tuple_sum_mask_word(const struct tuple_layout *layout) {

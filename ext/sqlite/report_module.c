@@ -265,7 +265,7 @@ static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index
 // They start at a hash of the arguments, because a query with OR drops rows whose rowid it has seen.
 static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *result) {
     const struct report_cursor *cursor = (struct report_cursor *)base;
-    *result = (sqlite3_int64)((cursor->argument_hash >> 2) + cursor->row + 1);
+    *result = (sqlite3_int64)(cursor->argument_hash >> 2) + (sqlite3_int64)cursor->row + 1;
     return SQLITE_OK;
 }
 

@@ -82,6 +82,10 @@ static const char *append_mark(sqlite3_str *text, const char *mark, const struct
                  {"@spe_latency", "total_latency", "estimated_latency"}};
     if (starts_with(mark, "@filters("))
         return append_filters(text, mark + strlen("@filters("), context);
+    if (starts_with(mark, "@has_samples")) {
+        sqlite3_str_appendall(text, trace_holds(context->trace, sources[SOURCE_SAMPLES]) ? "1" : "0");
+        return mark + strlen("@has_samples");
+    }
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (starts_with(mark, words[i].mark)) {
             sqlite3_str_appendall(text, trace_periods_differ(context->trace) ? words[i].at_several

@@ -321,6 +321,7 @@ int table_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
             return status;
     }
     uint64_t row = is_summary ? hash_of_dimensions(cursor) : (uint64_t)read_through_engine(cursor, key).value;
-    *rowid = (sqlite3_int64)(row + (request_hash(&cursor->query.request) >> 2));
+    row += request_hash(&cursor->query.request) >> 2;
+    *rowid = (sqlite3_int64)row;
     return SQLITE_OK;
 }

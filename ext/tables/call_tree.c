@@ -68,7 +68,8 @@ static int64_t whole(double weight) {
 }
 
 static bool list_node(struct lister *lister, const struct call_node *node) {
-    lister->callers.count = call_node_depth(node) - 2;
+    size_t caller_count = call_node_depth(node) - 2; // the root and the unit are no frames
+    lister->callers.count = MIN(lister->callers.count, caller_count);
     struct tree_row caller =
         lister->callers.count ? lister->callers.items[lister->callers.count - 1] : (struct tree_row){0};
     const struct call_stack *calling = call_tree_function(lister->tree, NULL, node->parent);

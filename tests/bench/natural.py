@@ -8,7 +8,8 @@ QUERIES = {
         ("`WHERE l1d_refill = 1`", "SELECT count(*) FROM spe_record WHERE l1d_refill = 1"),
         ("`WHERE l1d_refill`", "SELECT count(*) FROM spe_record WHERE l1d_refill"),
         ("joined to `cpu`", "SELECT c.core, count(*) FROM spe_record s JOIN cpu c USING (cpu) GROUP BY 1"),
-        ("the summary joined to `cpu`", "SELECT c.core, sum(samples) FROM spe_summary s JOIN cpu c USING (cpu) GROUP BY 1"),
+        ("the summary joined to `cpu`",
+         "SELECT c.core, sum(samples) FROM spe_summary s JOIN cpu c USING (cpu) GROUP BY 1"),
         ("joined to `mapping`", """SELECT m.permissions, count(*) FROM spe_record s
                                    JOIN mapping m ON m.id = s.mapping_id GROUP BY 1"""),
         ("by time and symbol", "SELECT time_ns / 10000000, symbol, count(*) FROM spe_record GROUP BY 1, 2"),

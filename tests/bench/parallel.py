@@ -5,7 +5,6 @@ the work that can be shared, so its CPU time is the work that cannot. With two t
 core stands idle adds what the workers wait for, such as loading symbols, and locks.
 """
 
-import dataclasses
 import resource
 
 from tests.bench import real
@@ -16,8 +15,8 @@ CALLER_NANOSECONDS = ".system cut -d' ' -f1 /proc/$PPID/task/$PPID/schedstat"
 
 ANY_SOURCE = ["hot_function", "hot_line", "hot_instruction", "timeline", "annotate('ggc_internal_alloc')"]
 REPORTS = {
-    "etm": [*ANY_SOURCE, "inclusive_function", "call_graph", "indirect_target", "slowest_call", "loop_trip", "first_run",
-            "instruction_coverage", "before_fault"],
+    "etm": [*ANY_SOURCE, "inclusive_function", "call_graph", "indirect_target", "slowest_call", "loop_trip",
+            "first_run", "instruction_coverage", "before_fault"],
     "spe": [*ANY_SOURCE, "miss_rate", "load_latency", "memory_level", "tlb_region", "mispredicted_branch", "hot_atomic",
             "sve_lane_use", "hot_field", "contended_line"],
     "samples": ["hot_function", "inclusive_function", "call_graph"],
@@ -38,7 +37,8 @@ def works(bench, kind):
     for report in REPORTS[kind]:
         yield f"`{report.split('(')[0]}`", f"SELECT * FROM {report}"
     for form in EXPORTS[kind]:
-        yield f"the `{form}` export", real.export_sql(bench, form, *["binary=cc1"] * (form in ("llvm", "autofdo", "bolt")))
+        options = ["binary=cc1"] if form in ("llvm", "autofdo", "bolt") else []
+        yield f"the `{form}` export", real.export_sql(bench, form, *options)
 
 
 def with_cpu_seconds(bench, command):
@@ -52,7 +52,8 @@ def measure(bench, work, kind, sql):
     one, two, many = (real.ask(bench, kind, ".output /dev/null", sql, threads=count) for count in (1, 2, MANY_THREADS))
     alone, = bench.time(one)
     pair, pair_cpu = min((with_cpu_seconds(bench, two) for _ in range(bench.runs)), key=lambda run: run[0].seconds)
-    crowd, crowd_cpu = with_cpu_seconds(bench, dataclasses.replace(many, arguments=[*many.arguments, CALLER_NANOSECONDS]))
+    many.arguments.append(CALLER_NANOSECONDS)
+    crowd, crowd_cpu = with_cpu_seconds(bench, many)
     on_caller = 100 * int(crowd.output) / 1e9 / crowd_cpu
     idle = 100 * min(max(2 * pair.seconds - pair_cpu, 0) / pair_cpu, 1)
     speed_up = alone.seconds / pair.seconds

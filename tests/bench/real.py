@@ -52,7 +52,7 @@ def run(bench):
         plain = f"SELECT {'sum(instructions) FROM etm_range' if kind == 'etm' else 'count(*) FROM spe_record'}"
         total = int(bench.once(ask(bench, kind, plain)).output)
         bench.check(f"the total of {name}", sum(int(row[1]) for row in hot.rows()), total)
-        bench.check(f"the total of {name}'s buckets",
-                    int(bench.once(ask(bench, kind, f"WITH b(x, y, n) AS ({by_bucket(kind)}) SELECT sum(n) FROM b")).output), total)
+        in_buckets = bench.once(ask(bench, kind, f"WITH b(x, y, n) AS ({by_bucket(kind)}) SELECT sum(n) FROM b"))
+        bench.check(f"the total of {name}'s buckets", int(in_buckets.output), total)
     bench.compare("`folded` export of ETM", ask(bench, "etm", export_sql(bench, "folded")), perf_report("etm"), 30)
     bench.compare("`armtrace_flamegraph` over `etm_call`", ask(bench, "etm", FLAME_GRAPH), perf_report("etm"), 20)

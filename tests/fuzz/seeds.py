@@ -15,6 +15,9 @@ from tests import etm_firmware_seeds
 from tests.handmade import BASE, CODE, START, machine_code
 from tests.random_queries import Writer
 from tests.support import RECORDINGS
+from tests.test_branch_lists import framed, message
+from tests.test_tracepoint import tracepoint_recording
+from tests.test_unwind import seed_recording
 
 ETM4 = "TRCIDR0=0x28000EA1\nTRCIDR1=0x4100F443\nTRCIDR2=0x488\nTRCTRACEIDR=0x10\n"
 ETE = "TRCIDR0=0x08C1CEA1\nTRCIDR1=0x4100FFF0\nTRCIDR2=0xD0001088\nTRCDEVARCH=0x47735A13\nTRCTRACEIDR=0x10\n"
@@ -46,11 +49,15 @@ def write_recordings(folder):
     slices = schedule([RandomProgram(1, 4).execute(60)], cpus=(0, 1), quantum=20, migrate=True)
     recordings = [etm.record(slices, etm.random_options(seed)) for seed in range(4)]
     recordings += [spe.record(slices, spe.Options())[0], sampling.record(slices, 10, 2)[0]]
+    recordings += [tracepoint_recording(), seed_recording()]
     for number, recording in enumerate(recordings):
         recording.write(folder / f"container/file{number}")
         recording.write_pipe(folder / f"container/pipe{number}")
         recording.write(folder / f"container/zstd{number}", compression=Type.COMPRESSED)
         simpleperf.write(recording, folder / f"simpleperf/plain{number}")
+    listed = message("/usr/bin/faults", "", {(0x400100, (1, 0, 1, 1)): 3, (0x400200, (0, 1)): 1 << 40})
+    (folder / "simpleperf/old-list").write_bytes(listed)
+    (folder / "simpleperf/list").write_bytes(framed(listed, listed))
     for name in "crash-etm.data", "shapes-etm.data":
         (folder / "container" / name).write_bytes((RECORDINGS / name).read_bytes())
 
@@ -67,8 +74,9 @@ def queries():
 
 
 def main(folder):
-    framed = frames.format_frames([(0x10, TRACES[0])])
-    layouts = [("source_data", TRACES[0]), ("coresight", framed), ("dstream_coresight", frames.FSYNC + framed)]
+    in_frames = frames.format_frames([(0x10, TRACES[0])])
+    layouts = [("source_data", TRACES[0]), ("coresight", in_frames),
+               ("dstream_coresight", frames.FSYNC + in_frames)]
     seeds = {
         "container": [], "simpleperf": [], "index": [bytes([mode]) + bytes(600) for mode in range(4)],
         "spe": [(RECORDINGS / "faults-spe.data").read_bytes()[3000:4000]],
