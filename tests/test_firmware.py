@@ -182,6 +182,16 @@ class Messages(Firmware):
         self.assertEqual(query(path, "SELECT group_concat(char(value), '') FROM software_trace",
                                format="raw", protocol="itm"), [("boot ok\n",)])
 
+    def test_a_message_joins_with_the_code_that_was_running(self):
+        code = start(BASE) + atoms("E") + timestamp(100) + atoms("N") + timestamp(200) + atoms("E") + timestamp(300)
+        messages = stm_bytes([software.STM_SYNC, software.stm_select(1, 2), stm_data(7, timestamp=120),
+                              stm_data(8, timestamp=250)])
+        rows = query(self.file(frames.format_frames([(0x10, code), (0x20, messages)])), f"""
+            SELECT value, (SELECT pc - {BASE} FROM etm_range WHERE time_ns <= m.time_ns ORDER BY time_ns DESC LIMIT 1)
+            FROM software_trace m WHERE kind = 'data' AND NOT time_estimated""",
+                     format="coresight", image=self.image(), timestamp_hz=10**6)
+        self.assertEqual(rows, [(7, 0), (8, 16)])
+
     def test_ete_instrumentation_joins_with_its_range(self):
         registers = Unit(ete=True).registers(0x10) | {"TRCDEVARCH": 0x47735A13}
         trace = start(BASE) + atoms("E") + instrumentation(1, 42) + atoms("NE") + address(BASE + 8)
