@@ -42,6 +42,13 @@ class SwitchRecordTest(support.TestCase):
             support.query(trace, "SELECT * FROM off_cpu")
 
 
+class LabTest(support.TestCase):
+    def test_each_thread_is_blocked_where_its_source_sleeps(self):
+        rows = support.query(support.RECORDINGS / "lab/kept-spe-tracepoints/perf.data",
+                             "SELECT stack FROM off_cpu WHERE blocked_ns > 0", symfs=support.SYSROOT)
+        self.assertLessEqual({"take_nap", "wait_for_work"}, {name for stack, in rows for name in stack.split(";")})
+
+
 class CorpusTest(support.TestCase):
     def test_simpleperf_trace_offcpu(self):
         """The values are those of simpleperf's own test."""
