@@ -17,11 +17,11 @@ TRACING_DATA_FEATURE, CGROUP_RECORD = 1, 19
 FIELDS = [("int ret", 8, 4, 1), ("unsigned int flags", 12, 4, 0), ("char comm[8]", 16, 8, 0),
           ("unsigned long args[2]", 24, 16, 0), ("__u8 saddr[4]", 40, 4, 0), ("__data_loc char[] name", 44, 4, 0),
           ("__rel_loc char[] near", 48, 4, 0), ("__data_loc s16[] deltas", 52, 4, 1), ("const void * ip", 56, 8, 0),
-          ("long beyond", 400, 8, 1)]
+          ("const char __attribute__((user)) * path", 24, 8, 0), ("long beyond", 400, 8, 1)]
 RAW = (bytes(8) + struct.pack("<iI8sQQ4B6HQ", -2, 1 << 31, b"a\xff\0junk", 1, 2, 10, 0, 0, 200,
                               64, 5, 17, 3, 72, 4, 1 << 63) + b"/etc\0" + b"hi\0" + struct.pack("<hh", -1, 7))
 VALUES = [("ret", -2), ("flags", 1 << 31), ("comm", "a\\xff"), ("args", "[1,2]"), ("saddr", "[10,0,0,200]"),
-          ("name", "/etc"), ("near", "hi"), ("deltas", "[-1,7]"), ("ip", -1 << 63), ("beyond", None)]
+          ("name", "/etc"), ("near", "hi"), ("deltas", "[-1,7]"), ("ip", -1 << 63), ("path", 1), ("beyond", None)]
 
 
 def description(identifier, fields):

@@ -98,14 +98,26 @@ static bool parse(struct formats_reader *reader, uint64_t id, const byte_vector 
     return !failed();
 }
 
+// Words and stars, at least two of them, and then at most one pair of brackets.
+static bool is_plain_declaration(const char *declaration) {
+    const char *open = strchr(declaration, '['), *close = strchr(declaration, ']');
+    size_t before_bracket = strcspn(declaration, "[]");
+    const char *stray = strstr(declaration, " __attribute__((user)) ") ? "+/" : "+()/";
+    if (!memchr(declaration, ' ', before_bracket) || strcspn(declaration, stray) < before_bracket)
+        return false;
+    return open ? close > open && !strpbrk(close + 1, "[]+()/") && !strchr(open + 1, '[') : !close;
+}
+
 // libtraceevent trusts its input, so it gets only lines of the form that the kernel writes.
 static bool is_plain_field(const char *line) {
     char declaration[256], offset[10], size[10];
-    if (sscanf(line, "\tfield:%255[]A-Za-z0-9_ *+()/[];\toffset:%9[0-9];\tsize:%9[0-9];", declaration, offset,
-               size) != 3)
+    int length = 0;
+    if (sscanf(line, "\tfield:%255[]A-Za-z0-9_ *+()/[];\toffset:%9[0-9];\tsize:%9[0-9];%n", declaration,
+               offset, size, &length) != 3)
         return false;
-    const char *bracket = strchr(declaration, '[');
-    return strchr(declaration, ' ') && (!bracket || strchr(bracket, ']'));
+    const char *rest = line + length;
+    bool ends_well = !*rest || strcmp(rest, "\tsigned:0;") == 0 || strcmp(rest, "\tsigned:1;") == 0;
+    return length > 0 && ends_well && is_plain_declaration(declaration);
 }
 
 // Leaves out how to print the event, which is C and the most of what can go wrong.
