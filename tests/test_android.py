@@ -97,6 +97,7 @@ class Corpus(support.TestCase):
                                   "SELECT count(*), count(symbol) FROM sample_frame"), [(7, 0)])
 
     def test_vmlinux(self):
+        self.corpus("android/vmlinux/vmlinux")
         frames = self.ask("vmlinux/perf_test_vmlinux.data", "SELECT symbol, elf_address FROM sample_frame")
         self.assertEqual(" ".join(name for name, _ in frames),
                          "_raw_spin_unlock_irq swake_up_all rcu_gp_cleanup rcu_gp_kthread kthread ret_from_fork")

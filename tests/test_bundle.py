@@ -1,6 +1,7 @@
 """A bundle gives the same rows as its trace did, without options and with the original files gone."""
 
 import shutil
+import zlib
 
 from fixtures.generator.container import records
 from fixtures.generator.container.event import Who
@@ -44,6 +45,15 @@ class Bundle(TestCase):
         self.assertEqual([row[0] for row in rows], ["complain", "schedule", "play", "compiled", "clock", "placed"])
         self.assertEqual(rows[0][2], 9)
 
+    def test_stored_layout_opens(self):
+        """Users keep bundles, so this layout must stay readable."""
+        key = b"/opt/program" + b"\xab" * 20 + bytes(48)
+        put(self.folder / f"kept/armtrace-files/{zlib.crc32(key):08x}-program/elf",
+            tiny_elf("work", build_id=b"\xab" * 20))
+        mapping = records.mmap2(Who(PID, PID), BASE, 0x1000, "/opt/program", 0x1000, build_id=b"\xab" * 20)
+        recording(mapping, sample(BASE)).write(self.folder / "kept/perf.data")
+        self.assertEqual(support.query(self.folder / "kept", "SELECT symbol FROM sample"), [("work",)])
+
     def test_split_dwarf(self):
         library = self.library("-gsplit-dwarf")
         start, _, size = section_of(library, ".text")
@@ -61,7 +71,8 @@ class Bundle(TestCase):
         self.assertEqual(self.check("SELECT symbol FROM sample"), [("one",), ("two",)])
 
     def test_snapshot(self):
-        self.trace = shutil.copytree(self.corpus("firmware/trace_cov_a15"), self.folder / "snapshot")
+        snapshot = self.corpus("firmware/trace_cov_a15/mem_Cortex-A15_0_1_RO_CODE.bin").parent
+        self.trace = shutil.copytree(snapshot, self.folder / "snapshot")
         self.assertTrue(self.check("SELECT pc, opcode FROM etm_instruction"))
 
     def test_folder_with_other_files_is_left_alone(self):

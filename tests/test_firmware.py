@@ -209,6 +209,7 @@ class Corpus(TestCase):
         return queries(self.corpus(f"firmware/{name}"), statements, **options)
 
     def test_instruction_trace(self):
+        self.corpus("firmware/trace_cov_a15/mem_Cortex-A15_0_1_RO_CODE.bin")
         totals = "SELECT count(*), sum(instructions), group_concat(DISTINCT isa) FROM etm_range"
         self.assertEqual(self.ask("trace_cov_a15", totals, "SELECT exception FROM etm_branch WHERE kind = 'exception'"),
                          [[(20, 57, "a32")], [("debug_halt",)] * 2])
@@ -233,7 +234,7 @@ class Corpus(TestCase):
                          (6337822398, {0x1, 0x3, 0xA, 0x10, 0x11, 0x4A, 0x8B}))
 
     def test_a_bare_buffer(self):
-        folder = self.corpus("firmware/raw-branches/cstrace.bin").parent
+        folder = self.corpus("firmware/raw-branches/branches").parent
         program = 0xAAAAE5600000
         images = [f"{folder}/branches@{program:#x}", f"{folder}/ld-2.31.so@0xffff95443000",
                   f"{folder}/libc-2.31.so@0xffff952c0000"]

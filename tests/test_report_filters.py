@@ -187,7 +187,7 @@ class SeveralBinariesTest(support.TestCase):
             self.export("bolt", "binary=program1", "binary=program2")
 
     def test_autofdo_of_branch_stacks_matches_simpleperf(self):
-        folder = self.corpus("branch-lists")
+        folder = self.corpus("branch-lists/lbr_test_loop").parent
         text = export(folder / "perf_lbr.data", "autofdo", folder, binary="lbr_test_loop")
         count, *rest = (folder / "perf_lbr.autofdo.txt").read_text().split()
         # simpleperf leaves out the range that one return from an interrupt starts.

@@ -267,6 +267,7 @@ class Corpus(ChainCase):
                          expected)
 
     def test_library_in_an_apk(self):
+        self.corpus("unwind/apk/data/app/simpleperf.demo.cpp_api/base.apk")
         self.expected("apk/perf_unwind_embedded_lib_in_apk.data")
         self.assertEqual(self.rows("SELECT symbol, ifnull(elf_address, pc), chain_end FROM sample_frame"),
                          [("BusyThreadFunc(void*)", 0x4b1a4, None), (None, 0x74b190933c, "no_binary")])

@@ -52,6 +52,8 @@ void search_recorded_path(struct search *search, const char *path) {
         search_under(search, "", path);
 }
 
+_Static_assert(sizeof(struct file_distinction) == 48, "users' bundles depend on this layout");
+
 // The checksum covers all that tells mapped files apart. The kernel and its modules share one kallsyms.
 char *bundled_path(const struct mapped_file *file, const char *leaf) {
     if (strcmp(leaf, BUNDLED_KALLSYMS) == 0) {
