@@ -11,7 +11,7 @@ from tests.bench import real
 
 COLUMNS = ["Work", "One thread", "Two threads", "Speed-up", "On the caller's thread", "Idle", "Targets"]
 SERIAL_TARGET, SPEED_UP_TARGET, MANY_THREADS = 5, 1.8, 64
-CALLER_NANOSECONDS = ".system cut -d' ' -f1 /proc/$PPID/task/$PPID/schedstat"
+CALLER_NANOSECONDS = ".system cat /proc/$PPID/task/$PPID/schedstat"
 
 ANY_SOURCE = ["hot_function", "hot_line", "hot_instruction", "timeline", "annotate('ggc_internal_alloc')"]
 REPORTS = {
@@ -52,9 +52,9 @@ def measure(bench, work, kind, sql):
     one, two, many = (real.ask(bench, kind, ".output /dev/null", sql, threads=count) for count in (1, 2, MANY_THREADS))
     alone, = bench.time(one)
     pair, pair_cpu = min((with_cpu_seconds(bench, two) for _ in range(bench.runs)), key=lambda run: run[0].seconds)
-    many.arguments.append(CALLER_NANOSECONDS)
+    many.arguments += [".output", CALLER_NANOSECONDS]
     crowd, crowd_cpu = with_cpu_seconds(bench, many)
-    on_caller = 100 * int(crowd.output) / 1e9 / crowd_cpu
+    on_caller = 100 * int(crowd.output.split()[0]) / 1e9 / crowd_cpu
     idle = 100 * min(max(2 * pair.seconds - pair_cpu, 0) / pair_cpu, 1)
     speed_up = alone.seconds / pair.seconds
     missed = max(on_caller, idle) >= SERIAL_TARGET or speed_up < SPEED_UP_TARGET
