@@ -102,8 +102,7 @@ static bool parse(struct formats_reader *reader, uint64_t id, const byte_vector 
 static bool is_plain_declaration(const char *declaration) {
     const char *open = strchr(declaration, '['), *close = strchr(declaration, ']');
     size_t before_bracket = strcspn(declaration, "[]");
-    const char *stray = strstr(declaration, " __attribute__((user)) ") ? "+/" : "+()/";
-    if (!memchr(declaration, ' ', before_bracket) || strcspn(declaration, stray) < before_bracket)
+    if (!memchr(declaration, ' ', before_bracket) || strcspn(declaration, "+()/") < before_bracket)
         return false;
     return open ? close > open && !strpbrk(close + 1, "[]+()/") && !strchr(open + 1, '[') : !close;
 }
@@ -120,12 +119,23 @@ static bool is_plain_field(const char *line) {
     return length > 0 && ends_well && is_plain_declaration(declaration);
 }
 
+// It says nothing of the value, and libtraceevent leaks when it parses one.
+static void remove_attribute(char *line) {
+    static const char attribute[] = " __attribute__((user))";
+    char *found = strstr(line, attribute);
+    if (found)
+        memmove(found, found + strlen(attribute), strlen(found + strlen(attribute)) + 1);
+}
+
 // Leaves out how to print the event, which is C and the most of what can go wrong.
 static bool copy_fields(char *lines, uint64_t id, byte_vector *description) {
     bytes_format(description, "name: event\nID: %u\nformat:\n", (uint16_t)id);
-    for (char *line; (line = strsep(&lines, "\n")) && !starts_with(line, "print fmt:");)
+    while (lines && !starts_with(lines, "print fmt:")) {
+        char *line = strsep(&lines, "\n");
+        remove_attribute(line);
         if (!*line || is_plain_field(line))
             bytes_format(description, "%s\n", line);
+    }
     return bytes_format(description, "print fmt: \"\"\n") && !failed();
 }
 
