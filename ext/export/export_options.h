@@ -15,8 +15,8 @@ enum format_option {
 struct format {
     const char *name;
     bool (*write)(struct exporter *exporter);
-    unsigned takes;
     const char *only_source;
+    unsigned takes;
     bool opens_its_outputs; // as it may have several
 };
 
