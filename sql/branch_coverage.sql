@@ -10,4 +10,6 @@ SELECT source_file, source_line, symbol, symbol_offset, taken_count,
        (coalesce(taken_count, 0) > 0) + (coalesce(count, 0) > coalesce(taken_count, 0)), binary, elf_address
 FROM temp.armtrace_instruction_coverage(:trace)
 WHERE conditional = 1 AND @filters(instruction_coverage)
-ORDER BY source_file, source_line, binary, elf_address
+ORDER BY source_file, source_line, binary, elf_address;
+SELECT 'branch_coverage needs AArch64 code, and none ran; etm_block counts the branches of other code'
+WHERE NOT EXISTS (SELECT 1 FROM temp.armtrace_etm_range(:trace) WHERE isa = 'a64')

@@ -22,4 +22,6 @@ WITH arrival AS (
 )
 SELECT row_number() OVER (ORDER BY moment, id), symbol, mangled_name, time_ns, binary
 FROM earliest LEFT JOIN mangled USING (binary, symbol)
-ORDER BY moment, id
+ORDER BY moment, id;
+SELECT 'this report needs function names, and none of the code that ran has any; see the binary table'
+WHERE NOT EXISTS (SELECT 1 FROM temp.armtrace_etm_block(:trace) WHERE symbol IS NOT NULL)

@@ -38,4 +38,6 @@ SELECT symbol, symbol_offset, source_file, source_line, entries, weight, round(1
        round(100 * weight / total(weight) OVER (), 2), armtrace_bar(weight, total(weight) OVER ()),
        binary, elf_address
 FROM counted
-ORDER BY weight DESC, binary, elf_address
+ORDER BY weight DESC, binary, elf_address;
+SELECT 'this report needs function names, and none of the code that ran has any; see the binary table'
+WHERE NOT EXISTS (SELECT 1 FROM temp.armtrace_etm_block(:trace) WHERE symbol IS NOT NULL)

@@ -148,6 +148,7 @@ class Gaps(Case):
         handmade = self.new().trace(fits, contradicts, fits)
         self.assertBranches(handmade, [BEGIN, ("mismatch", 0, None)] * 3)
         self.assertIn("/program", self.diagnostics(handmade)["mismatch"])
+        self.assertBranches(self.new().trace(*[fits] * 101, contradicts), [BEGIN, ("mismatch", 0, None)] * 102)
 
     def test_damage_does_not_discredit_a_file(self):
         handmade = self.new().trace(START + ROUND + atoms("N") + b"\x08" + START + ROUND)

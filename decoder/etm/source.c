@@ -4,6 +4,7 @@
 #include "decoder/etm/context_ids.h"
 #include "decoder/etm/decode.h"
 #include "decoder/etm/packet_rows.h"
+#include "decoder/etm/trust.h"
 
 #include <stdio.h>
 
@@ -132,6 +133,7 @@ const struct source etm_source = {
     .how_to_record = "perf record -e cs_etm//u -- COMMAND",
     .is_in = is_in,
     .plan = etm_plan,
+    .prepare = trust_prepare,
     .release = etm_release,
     .is_known_empty = piece_is_known_empty,
     .is_in_time_order = is_in_time_order,

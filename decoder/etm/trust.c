@@ -1,6 +1,8 @@
 #include "decoder/etm/trust.h"
 
-enum { SURVEYED_PIECES = 32 };
+#include "decoder/base/pipeline.h"
+
+enum { PIECES_PER_THREAD = 4 };
 
 // The vdso is only ever taken from the kernel that ran.
 static bool is_unverified(const struct code_view *view) {
@@ -40,21 +42,80 @@ void trust_blame(struct builder *builder, const struct code_view *view) {
         (void)vector_push(files, file);
 }
 
-// Takes pieces at even distances, as if the streams were laid end to end.
+// How far a survey has come.
+struct survey {
+    const struct input *input;
+    size_t stream, piece;
+};
+
+// One piece, and the files that it contradicts.
+struct surveyed_piece {
+    const struct stream *stream;
+    size_t piece;
+    file_vector contradicted;
+};
+
+static enum task_plan plan_piece(void *context, void *task) {
+    struct survey *survey = context;
+    for (; survey->stream < survey->input->streams[SOURCE_ETM].count; survey->stream++) {
+        const struct stream *stream = &survey->input->streams[SOURCE_ETM].items[survey->stream];
+        if (survey->piece < stream->piece_count) {
+            *(struct surveyed_piece *)task =
+                (struct surveyed_piece){.stream = stream, .piece = survey->piece++};
+            return TASK_TO_RUN;
+        }
+        survey->piece = 0;
+    }
+    return TASK_NONE_LEFT;
+}
+
+static bool survey_piece(void *context, void *task, unsigned worker) {
+    (void)context, (void)worker;
+    struct surveyed_piece *piece = task;
+    return etm_survey_piece(piece->stream, piece->piece, &piece->contradicted);
+}
+
+static void discard_piece(void *task) {
+    vector_free(&((struct surveyed_piece *)task)->contradicted);
+}
+
 static bool survey(void *subject) {
     struct etm_layout *layout = subject;
-    size_t total = 0, passed = 0, next = 0;
-    FOR_EACH (stream, &layout->input->streams[SOURCE_ETM])
-        total += stream->piece_count;
-    size_t stride = (total + SURVEYED_PIECES - 1) / SURVEYED_PIECES;
-    layout->contradicted.count = 0;
-    FOR_EACH (stream, &layout->input->streams[SOURCE_ETM]) {
-        for (; next < passed + stream->piece_count; next += stride)
-            if (!etm_survey_piece(stream, next - passed, &layout->contradicted))
-                return false;
-        passed += stream->piece_count;
+    file_vector *all = &layout->contradicted;
+    all->count = 0;
+    struct survey progress = {.input = layout->input};
+    struct pipeline *pipeline = pipeline_new((struct job){.pool = layout->input->workers,
+                                                          .context = &progress,
+                                                          .task_size = sizeof(struct surveyed_piece),
+                                                          .per_thread = PIECES_PER_THREAD,
+                                                          .eager = true,
+                                                          .plan = plan_piece,
+                                                          .run = survey_piece,
+                                                          .discard = discard_piece});
+    while (pipeline && !failed()) {
+        struct surveyed_piece *piece = pipeline_next(pipeline);
+        if (!piece)
+            break;
+        FOR_EACH (file, &piece->contradicted)
+            if (!holds(all->items, all->count, *file))
+                (void)vector_push(all, *file);
+        discard_piece(piece);
     }
-    return true;
+    pipeline_free(pipeline);
+    return !failed();
+}
+
+bool trust_prepare(struct input *input) {
+    if (!input->recording->has_processes || !input->streams[SOURCE_ETM].count)
+        return true;
+    struct etm_layout *layout = etm_layout_of(input);
+    FOR_EACH (each, &input->recording->mapped_files) {
+        const struct mapped_file *file = *each;
+        bool lacks_id = file->executable && file->kind == FILE_USER && file->build_id.size == 0;
+        if (lacks_id && binary_locate(file->binary) && file->binary->image.file)
+            return run_once(&layout->surveyed, survey, layout);
+    }
+    return !failed();
 }
 
 bool trust_is_lost(struct builder *builder, const struct code_view *view) {

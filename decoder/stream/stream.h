@@ -92,6 +92,8 @@ struct source {
     bool (*read_mappings)(struct input *input);
     // Lists the input's streams, from headers alone.
     bool (*plan)(struct input *input);
+    // Runs on the query's own thread before pieces are decoded. Optional.
+    bool (*prepare)(struct input *input);
     void (*release)(struct input *input);
     // True only for a piece already known to hold no rows. Optional.
     bool (*is_known_empty)(const struct stream *stream, size_t piece);

@@ -67,6 +67,8 @@ static bool diagnose_stream(const struct source *source, const struct stream *st
 static bool diagnose_source(const struct source *source, struct input *input) {
     if (!source->is_in(input->recording))
         return true;
+    if (source->prepare && !source->prepare(input))
+        return false;
     if (source->check && !source->check(input, &input->diagnosis))
         return false;
     FOR_EACH (stream, &input->streams[source->kind])

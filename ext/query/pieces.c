@@ -90,10 +90,13 @@ static bool add_stream(struct pieces *pieces, const struct stream *stream) {
 }
 
 static bool add_streams(struct pieces *pieces, const struct source *source) {
-    FOR_EACH (input, &pieces->request->trace->inputs)
+    FOR_EACH (input, &pieces->request->trace->inputs) {
+        if (source->prepare && !source->prepare(*input))
+            return false;
         FOR_EACH (stream, &(*input)->streams[source->kind])
             if (!add_stream(pieces, stream))
                 return false;
+    }
     return true;
 }
 
