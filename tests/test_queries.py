@@ -63,6 +63,7 @@ class Etm(Differential):
 
     def test_counted_and_small_tables(self):
         for table, key in (("etm_edge", ["pid", "from_pc", "to_pc", "kind"]), ("mapping", ["id"]),
+                           ("etm_hotspot", ["mapping_id", "pc"]),
                            ("symbol", ["binary", "elf_address", "name"]), ("thread", ["tid", "start_ns"])):
             self.check(self.trace, table, key, QUERIES // 2)
 

@@ -154,7 +154,7 @@ struct recording {
     uint64_t sample_count, mmap_count;
 
     struct trace_setup traces[TRACE_KIND_COUNT];
-    const char *unsupported_trace; // the name of a kind that it holds and armtrace does not decode
+    const char *unsupported_trace;     // the name of a kind that it holds and armtrace does not decode
     VECTOR(struct fragment) fragments; // of all kinds; each kind's in the order in which they were traced
     // The SPE trace of each AUX record, listed only where its timestamps need another clock's bounds (-k).
     VECTOR(struct fragment) tracing_periods;

@@ -81,7 +81,8 @@ static bool read_formats(void *subject) {
 
 const struct tracepoint_format *sample_format(struct sample_batch *batch, const struct sample *sample) {
     struct samples_shared *shared = shared_of(batch);
-    if (!sample->raw || !is_tracepoint(sample->event) || !run_once(&shared->formats_read, read_formats, batch))
+    if (!sample->raw || !is_tracepoint(sample->event) ||
+        !run_once(&shared->formats_read, read_formats, batch))
         return NULL;
     return tracepoint_format_of(shared->formats, sample->event);
 }

@@ -73,7 +73,9 @@ bool read_bundled_options(const struct recording *recording, struct options *opt
         options->search.has_bundled = true;
         size_t number = 0;
         for (char *rest = (char *)text.items, *line; !failed() && (line = take_line(&rest));)
-            read_option(options, line, arena_format(&options->arena, "%s/" BUNDLE_FOLDER "/given-%zu", recording->directory, ++number));
+            read_option(options, line,
+                        arena_format(&options->arena, "%s/" BUNDLE_FOLDER "/given-%zu", recording->directory,
+                                     ++number));
     }
     vector_free(&text);
     file_close(file);

@@ -27,7 +27,8 @@ struct tracepoint_format {
 struct tracepoint_formats *tracepoint_formats_read(const struct recording *recording);
 void tracepoint_formats_free(struct tracepoint_formats *formats);
 // NULL if the event is no tracepoint, or the recording lacks its format.
-const struct tracepoint_format *tracepoint_format_of(const struct tracepoint_formats *formats, const struct event *event);
+const struct tracepoint_format *tracepoint_format_of(const struct tracepoint_formats *formats,
+                                                     const struct event *event);
 
 static inline bool is_tracepoint(const struct event *event) {
     enum { TYPE_TRACEPOINT = 2 };

@@ -139,7 +139,8 @@ static enum delivery delivery_without_sorting(const struct planner *planner) {
     return DELIVER_ANY;
 }
 
-// Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N. A small table that comes grouped spares it from sorting all the rows that are joined to it.
+// Newer versions report "GROUP BY x ORDER BY x" as a plain order. SQLite itself is quick at the top N. A
+// small table that comes grouped spares it from sorting all the rows that are joined to it.
 static bool is_worth_sorting(const struct planner *planner) {
     const struct table *table = planner->table;
     bool is_grouping = sqlite3_vtab_distinct(planner->info) != 0;

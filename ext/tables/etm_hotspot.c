@@ -53,11 +53,24 @@ static size_t thumb_size_at(struct place place) {
     return t32_size(halfword[1]);
 }
 
+// Spares a query for a few functions from counting the instructions of all others.
+static bool is_in_unwanted_function(const struct request *request, struct place first, uint64_t last_pc) {
+    FOR_EACH_TEST (test, &request->filter) {
+        if (tested_column(&request->filter, test)->read != read_column_symbol)
+            continue;
+        struct cell symbol = symbol_of(first);
+        if (symbol.present && !test_accepts(test, symbol))
+            return cells_are_equal(symbol, symbol_of(place_in(first.mapping, last_pc)));
+    }
+    return false;
+}
+
 static bool count_block(void *context, const struct cell *cells) {
     enum { MAPPING, PC, LAST_PC, INSTRUCTIONS, COUNT, TAKEN };
     struct counter *counter = context;
     struct place place = trace_place(counter->list->request->trace, cells[MAPPING], cells[PC]);
-    if (!place.mapping)
+    if (!place.mapping ||
+        is_in_unwanted_function(counter->list->request, place, (uint64_t)cells[LAST_PC].value))
         return !failed();
     struct location location = place_location(place);
     uint64_t code = code_identity(place), bias = location.binary ? place.pc - location.address : 0;
