@@ -1,6 +1,5 @@
 """Bare trace buffers, software trace and the older protocols' times."""
 
-import collections
 from random import Random
 
 from fixtures.generator.container import snapshot
@@ -246,5 +245,6 @@ class Corpus(TestCase):
         self.assertEqual(sum(count for _, count in starts), 237)
         offsets = [offset for offset, _ in starts]
         offsets = offsets[offsets.index(0x900):offsets.index(0x934) + 1]
-        edges = collections.Counter(zip(offsets, offsets[1:]))
-        self.assertEqual(sum(edges.values()), 42)
+        lines = (folder / "expected_edges.txt").read_text().splitlines()
+        self.assertEqual(list(zip(offsets, offsets[1:])),
+                         [(int(line.split()[0], 16), int(line.split()[3], 16)) for line in lines])
