@@ -24,7 +24,7 @@ ALLOWED_SKIPS = {
     r": the corpus has no ": "the corpus is optional, and some of it is too large to pass around",
     r"test_limits.*: sanitizers and qemu ": "they reserve more address space than the cap; the plain run has this test",
     r"OpenCursorTest.*: Python cannot load": "Python has no sanitizer or emulator here; the plain run has this test",
-    r"test_packages.*\.ci/packages installs it": "the plain run comes before .ci/packages, which has these tests",
+    r"test_packages": ".ci/packages installs what these need, and then runs them with no skip allowed",
 }
 
 
