@@ -5,6 +5,7 @@
 #include "decoder/etm/decode.h"
 #include "decoder/etm/packet_rows.h"
 #include "decoder/etm/trust.h"
+#include "decoder/stream/piece_summary.h"
 
 #include <stdio.h>
 

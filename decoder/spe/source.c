@@ -1,5 +1,6 @@
 // SPE as a source of rows: its streams, and the core behind each record.
 #include "decoder/spe/piece.h"
+#include "decoder/stream/piece_summary.h"
 
 // Optional events that a core reports exactly if it can filter on them.
 #define EVENTS_LIKE_THEIR_FILTER (1ULL << 11 | 0x1ffULL << 17)

@@ -6,8 +6,7 @@
 #include "decoder/base/worker_pool.h"
 #include "decoder/resolve/resolver.h"
 #include "decoder/stack/call_stack.h"
-
-enum source_kind { SOURCE_ETM, SOURCE_SPE, SOURCE_SAMPLES, SOURCE_BRANCH_LIST, SOURCE_COUNT };
+#include "decoder/stream/source_kind.h"
 
 // The pieces of a trace have consecutive slot numbers. An id is the slot, then a position within the piece.
 enum { SLOT_SHIFT = 32 };
@@ -72,15 +71,7 @@ enum wants {
     WANT_NET_CALLS = 1 << 12, // only how the piece as a whole changes the call stacks
 };
 
-// Where a piece lies and what it holds, short of decoding it.
-struct piece_summary {
-    bool is_empty;
-    const struct fragment *fragment;
-    struct extent bytes;
-    char trace_ids[600];
-    int64_t trace_id, sync_points, first_sync_offset, frame_syncs, triggers; // -1 where they do not apply
-    bool is_first, is_last;                                                  // of its fragment
-};
+struct piece_summary;
 
 // A kind of trace: what it can do, and how.
 struct source {

@@ -1,4 +1,5 @@
 #include "decoder/base/cancellation.h"
+#include "decoder/stream/piece_summary.h"
 #include "ext/tables/common.h"
 
 // A piece, which SQL calls a block.
