@@ -5,13 +5,17 @@ import struct
 import subprocess
 from collections import Counter
 
+from fixtures.generator import sampling
+from fixtures.generator.container import simpleperf
 from fixtures.generator.program.random_program import RandomProgram
+from fixtures.generator.program.schedule import schedule
 from tests import support
 from tests.report_support import tally
 from tests.support import QueryError, signed
 from tests.test_exports import export
 
 MAGIC = b"simpleperf:EtmBranchList"
+BRANCH_LIST_FEATURE = 133
 
 
 def varint(value):
@@ -67,6 +71,12 @@ class WrittenTest(support.TestCase):
         packed = subprocess.run([self.require("zstd")], input=self.message, capture_output=True, check=True).stdout
         for contents in self.message, framed(self.message), framed(packed, is_compressed=True):
             self.assertEqual(dict(self.ask(contents, "SELECT elf_address, count FROM etm_hotspot")), self.counts)
+
+    def test_a_recording_made_with_decode_etm(self):
+        data = sampling.begin(schedule([self.execution]), 1000)
+        data.features[BRANCH_LIST_FEATURE] = framed(self.message)
+        contents = simpleperf.write(data, self.folder / "perf.data").read_bytes()
+        self.assertEqual(dict(self.ask(contents, "SELECT elf_address, count FROM etm_hotspot")), self.counts)
 
     def test_messages_and_files_add_up(self):
         (self.folder / "two.list").write_bytes(self.message)
