@@ -26,7 +26,7 @@ static struct cell timestamp_of(const struct flow *flow, uint32_t position) {
     X(timestamp, INTEGER, VARIED, timestamp_of(FLOW, row->position), \
       "the raw timestamp, if one came right after this row") \
     ETM_LAST_COLUMNS(X, row->position) \
-    X(stack, STACK, FOLDABLE | NEEDS_STACKS, stack_cell(flow_stack(FLOW, index)), \
+    X(stack, STACK, FOLDABLE | NEEDS_STACKS | HIDDEN, stack_cell(flow_stack(FLOW, index)), \
       "the thread's call stack up to the branch, as in etm_call")
 // clang-format on
 

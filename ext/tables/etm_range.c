@@ -16,7 +16,7 @@
     X(cycles, INTEGER, 0, cycles_within(FLOW, row->position, row->position + range_instructions(FLOW, row) - 1), \
       "the cycle count that arrived with it, if any") \
     ETM_LAST_COLUMNS(X, row->position) \
-    X(stack, STACK, FOLDABLE | NEEDS_STACKS, stack_cell(flow_stack(FLOW, index)), \
+    X(stack, STACK, FOLDABLE | NEEDS_STACKS | HIDDEN, stack_cell(flow_stack(FLOW, index)), \
       "the thread's call stack while it ran, as in etm_call")
 // clang-format on
 

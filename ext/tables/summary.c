@@ -17,6 +17,7 @@ static bool borrow(const struct summary_plan *plan, const char *const *names) {
             return fail("%s has no column %s for %s", plan->base->name, *names, plan->table->name);
         struct column column = plan->base->columns[index];
         column.derive = NULL; // the summary's carrier serves its measures
+        column.flags &= ~(unsigned)HIDDEN;
         if (column.flags & IS_TIME) {
             column.flags |= FILTER_ONLY | HIDDEN;
             column.description = "only for comparing, to choose what is added up";
