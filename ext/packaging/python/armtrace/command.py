@@ -15,5 +15,5 @@ def main() -> NoReturn:
     # Python ignores these, and the launcher would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
-    launcher = _runtime.PACKAGE / "launcher"
+    launcher = str(_runtime.PACKAGE / "launcher")
     os.execv(launcher, [launcher, *sys.argv[1:]])
