@@ -100,9 +100,11 @@ class InScripts(PackageCase):
     def test_output_modes(self):
         for options, expected in [
                 (["--tabs"], "a\nx\n"), (["-list"], "a\nx\n"), (["--quote", "--noheader"], "'x'\n"),
-                (["--markdown"], "| a |\n|---|\n| x |\n"), (["--mode", "tcl"], '"a"\n"x"\n'),
-                (["--mode=html", "--noheader"], "<TR><TD>x</TD>\n</TR>\n")]:
+                (["--markdown"], "| a |\n|---|\n| x |\n"), (["--mode", "tcl"], '"a"\n"x"\n')]:
             self.assertEqual(self.launch(*options, "SELECT 'x' AS a").stdout, expected)
+        # Newer shells lay the row out differently.
+        self.assertIn(self.launch("--mode=html", "--noheader", "SELECT 'x' AS a").stdout,
+                      ["<TR><TD>x</TD>\n</TR>\n", "<TR>\n<TD>x\n</TR>\n"])
 
     def test_a_report_by_name(self):
         expected = collections.Counter(row["symbol"] for row in spe_truth()).most_common()
