@@ -203,13 +203,6 @@ struct space *space_at(const struct processes *processes, int32_t pid, int64_t m
     return spaces[after - 1];
 }
 
-const struct mapping *processes_mapping(const struct processes *processes, size_t space_number,
-                                        uint32_t number) {
-    if (space_number >= processes->spaces.count)
-        return NULL;
-    return space_mapping_numbered(processes->spaces.items[space_number], number);
-}
-
 struct space *only_space(const struct processes *processes) {
     return processes->spaces.count == 2 ? processes->spaces.items[1] : NULL;
 }

@@ -33,8 +33,5 @@ struct space *space_at(const struct processes *processes, int32_t pid, int64_t m
 // Sets `*valid_until` to the next moment at which the answer may differ.
 int32_t tid_on_cpu(const struct processes *processes, int32_t cpu, struct window window,
                    int64_t *valid_until);
-// By the number of its space and the low half of its id. NULL if there is none, and on failure.
-const struct mapping *processes_mapping(const struct processes *processes, size_t space_number,
-                                        uint32_t number);
 // The space of the only process that a recording knows, if so.
 struct space *only_space(const struct processes *processes);

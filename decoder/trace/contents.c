@@ -1,6 +1,8 @@
 // Says which kinds of rows a trace holds.
 #include "decoder/trace/trace.h"
 
+#include "decoder/tracepoint/formats.h"
+
 #include <inttypes.h>
 
 static const char *const source_keys[] = {
@@ -118,11 +120,9 @@ bool trace_periods_differ(const struct trace *trace) {
 }
 
 bool trace_has_tracepoint(const struct trace *trace, const char *event_name) {
-    enum { TYPE_TRACEPOINT = 2 };
     FOR_EACH (input, &trace->inputs)
         FOR_EACH (event, &(*input)->recording->events)
-            if ((*event)->type == TYPE_TRACEPOINT && (*event)->name &&
-                strcmp((*event)->name, event_name) == 0)
+            if (is_tracepoint(*event) && (*event)->name && strcmp((*event)->name, event_name) == 0)
                 return true;
     return false;
 }

@@ -48,6 +48,15 @@ struct counted_branch {
     bool is_return;
 };
 
+// From two cells: a mapping's id, and an address in it.
+static inline struct place place_in_row(const struct profiles *profiles, const struct cell *cells) {
+    return trace_place(profiles->part->trace, cells[0], cells[1]);
+}
+
+static inline struct location location_in_row(const struct profiles *profiles, const struct cell *cells) {
+    return place_location(place_in_row(profiles, cells));
+}
+
 // These ignore code of other binaries.
 // `length` is from the first instruction to the last, which is 0 for all parts but a range.
 bool profiles_add(struct profiles *profiles, enum profile_part part, struct location start, uint64_t length,

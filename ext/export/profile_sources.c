@@ -8,14 +8,6 @@
 // Rows start with a place, in two columns.
 enum { MAPPING, PC, AFTER_PLACE };
 
-static struct place place_in_row(const struct profiles *profiles, const struct cell *cells) {
-    return trace_place(profiles->part->trace, cells[MAPPING], cells[PC]);
-}
-
-static struct location location_at(const struct profiles *profiles, const struct cell *cells) {
-    return place_location(place_in_row(profiles, cells));
-}
-
 static bool is_kind(struct cell kind, const char *name) {
     return kind.present && strcmp(cell_text(kind), name) == 0;
 }
@@ -33,7 +25,7 @@ static bool looks_like_return(struct location from, struct location to) {
 
 static bool add_block(void *profiles, const struct cell *cells) {
     enum { LAST_PC = AFTER_PLACE, KIND, COUNT, TAKEN };
-    struct location start = location_at(profiles, cells);
+    struct location start = location_in_row(profiles, cells);
     uint64_t length = (uint64_t)cells[LAST_PC].value - (uint64_t)cells[PC].value,
              count = (uint64_t)cells[COUNT].value;
     struct location last = {.binary = start.binary, .address = start.address + length};
@@ -48,10 +40,11 @@ static bool add_edge(void *profiles, const struct cell *cells) {
     if (!is_kind(kind, "jump") && !is_kind(kind, "conditional") && !is_kind(kind, "call") &&
         !is_kind(kind, "return"))
         return true;
-    return profiles_add_branch(profiles, (struct counted_branch){.from = location_at(profiles, cells),
-                                                                 .to = location_at(profiles, cells + TARGET),
-                                                                 .count = (uint64_t)cells[COUNT].value,
-                                                                 .is_return = is_kind(kind, "return")});
+    return profiles_add_branch(profiles,
+                               (struct counted_branch){.from = location_in_row(profiles, cells),
+                                                       .to = location_in_row(profiles, cells + TARGET),
+                                                       .count = (uint64_t)cells[COUNT].value,
+                                                       .is_return = is_kind(kind, "return")});
 }
 
 static bool has_only_a64(const struct profiles *profiles) {
@@ -77,7 +70,7 @@ static bool collect_etm(struct profiles *profiles) {
 }
 
 static bool add_address(void *profiles, const struct cell *cells) {
-    return profiles_add(profiles, PART_ADDRESS, location_at(profiles, cells), 0,
+    return profiles_add(profiles, PART_ADDRESS, location_in_row(profiles, cells), 0,
                         (uint64_t)cells[AFTER_PLACE].value);
 }
 

@@ -50,18 +50,14 @@ static size_t fold_runs(struct batch *batch, size_t first, size_t end, uint32_t 
     return count;
 }
 
-static struct location location_at(const struct profiles *profiles, const struct cell *cells) {
-    return place_location(trace_place(profiles->part->trace, cells[0], cells[1]));
-}
-
 static bool add_run(void *profiles, const struct cell *cells) {
     enum step_kind kind = cells[SHAPE].value & STEP_KIND;
     uint64_t length = A64_SIZE * (((uint64_t)cells[SHAPE].value >> 8) - 1);
-    struct counted_branch branch = {.from = location_at(profiles, cells + FROM),
-                                    .to = location_at(profiles, cells + TO),
+    struct counted_branch branch = {.from = location_in_row(profiles, cells + FROM),
+                                    .to = location_in_row(profiles, cells + TO),
                                     .count = (uint64_t)cells[COUNT].value,
                                     .is_return = kind == KIND_RETURN};
-    struct location start = location_at(profiles, cells + START);
+    struct location start = location_in_row(profiles, cells + START);
     struct location last = {.binary = start.binary, .address = start.address + length};
     // An interrupt or a gap may come just after a branch that was not taken.
     bool fell_through = branch.from.binary == last.binary && branch.from.address == last.address + A64_SIZE;
